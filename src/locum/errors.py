@@ -1,0 +1,54 @@
+"""What locum raises and warns, and the wording that such messages share."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from types import FrameType
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+class LocumError(ValueError):
+    """Something the user can mend. The message says what is wrong, where, and what to do."""
+
+
+class LocumWarning(UserWarning):
+    """Something that was done to the user's data, or that limits what a result means."""
+
+
+def notify(message: str) -> None:
+    """Issue a `LocumWarning` that points at the user's own line."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, LocumWarning, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """`a, b, c and 5 more`: enough to find the fault, however many there are."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        return f"{', '.join(words[:most])} and {len(words) - most} more"
+    return ", ".join(words)
+
+
+def find_name(name: object, names: Sequence[object], what: str = "column") -> int:
+    """The position of `name`: an exact match, else the one that differs only in case or outer spaces."""
+    texts = [str(candidate) for candidate in names]
+    folded = [text.strip().casefold() for text in texts]
+    wanted = str(name).strip().casefold()
+    matches = [i for i, text in enumerate(texts) if text == str(name)]
+    matches = matches or [i for i, text in enumerate(folded) if text == wanted]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise LocumError(
+            f"The {what} {str(name)!r} is ambiguous: it matches "
+            f"{listing(repr(texts[i]) for i in matches)}. Rename one of them."
+        )
+    close = difflib.get_close_matches(wanted, folded, n=1)
+    hint = f" Did you mean {texts[folded.index(close[0])]!r}?" if close else ""
+    raise LocumError(f"There is no {what} {str(name)!r}.{hint} Choose from: {listing(texts, 20)}.")
