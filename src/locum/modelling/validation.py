@@ -1,0 +1,76 @@
+"""Outer cross-validation: whole fits, tuning included, that never see the rows they are judged on."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from locum.errors import LocumError, listing
+from locum.numerics.arrays import IntVector, Matrix
+from locum.training import Fit, Job, Runs, Technique, train
+from locum.training.folds import split
+from locum.training.runs import varies
+
+_FOLDS = 5
+_SMALL_SAMPLE = 25  # up to here, a fifth of the rows is too much to go without
+_SMALL_FOLDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """What a fold's model says of the rows that it has not seen; NaN for rows that no fold held out."""
+
+    predicted: Matrix
+    variance: Matrix
+    noise: Matrix
+
+    @staticmethod
+    def of(fit: Fit, x: Matrix) -> "HeldOut":
+        predicted = fit.form(x)
+        variance, noise = (
+            form(x) if form else np.zeros(predicted.shape) for form in (fit.variance, fit.noise)
+        )
+        return HeldOut(predicted, variance, noise)
+
+    @staticmethod
+    def joined(folds: list[IntVector], parts: list["HeldOut"], shape: tuple[int, ...]) -> "HeldOut":
+        whole = np.full((3, *shape), np.nan)
+        for rows, part in zip(folds, parts, strict=True):
+            whole[:, rows] = part.predicted, part.variance, part.noise
+        return HeldOut(*whole)
+
+
+def outer_folds(technique: Technique, runs: Runs, cv: int | str | None, job: Job) -> list[IntVector]:
+    """The held-out rows of each fold."""
+    rows = len(runs)
+    if cv is None or rows < 2:
+        return []
+    least = technique.least_rows(int(varies(runs.x).sum())) if varies(runs.y).any() else 0
+    count = rows if cv == "loo" else _FOLDS if isinstance(cv, str) else cv
+    if cv == "auto" and (rows <= _SMALL_SAMPLE or rows - -(-rows // count) < least):
+        count = _SMALL_FOLDS if rows - -(-rows // _SMALL_FOLDS) >= least else rows
+    own = technique.folds(runs, count, job) if runs.groups is None and varies(runs.y).any() else None
+    folds = own or split(rows, runs.groups, count, job.random(0))
+    left = rows - max(map(len, folds))
+    if 1 < left < least <= rows:
+        raise LocumError(
+            f"{technique.name} needs {least} distinct runs, and a validation fold leaves it {left} of {rows}. "
+            "Add runs, use more folds, pass cv=None, or use 'auto', which fits from two runs on."
+        )
+    return folds
+
+
+def fit_whole(technique: Technique, runs: Runs, job: Job, seconds: float) -> Fit:
+    """The model itself, within its share of the time."""
+    return train(technique, runs, replace(job, deadline=min(job.deadline, time.time() + seconds)))
+
+
+def fit_fold(technique: Technique, runs: Runs, job: Job, seconds: float, rows: IntVector) -> HeldOut:
+    try:
+        fit = fit_whole(technique, runs.without(rows), replace(job, start={}), seconds)
+    except LocumError as error:
+        raise LocumError(
+            f"Validating {listing(map(repr, runs.outputs))} on {len(runs) - len(rows)} of its {len(runs)} runs "
+            f"failed: {error} (cv=None skips the validation.)"
+        ) from error
+    return HeldOut.of(fit, runs.x[rows])

@@ -1,0 +1,85 @@
+"""Triangular BLAS and LAPACK, in place on C-ordered arrays and with the GIL released.
+
+`scipy.linalg.lapack` holds the GIL, so threads would take turns. These are the same routines, reached through
+the pointers that SciPy publishes for Cython. A C-ordered lower triangle is Fortran's upper one.
+"""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from numba.extending import get_cython_function_address
+
+from locum.numerics.arrays import Matrix
+
+
+@cache
+def _routine(library: str, name: str, arguments: int) -> Callable[..., None]:
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+
+
+def _integer(value: int) -> object:
+    return ctypes.byref(ctypes.c_int(value))
+
+
+def _address(matrix: Matrix, shape: tuple[int, int]) -> int:
+    if matrix.shape != shape or matrix.dtype != np.float64 or not matrix.flags.c_contiguous:
+        raise TypeError(f"expected a C-ordered float64 array of shape {shape}")
+    return matrix.ctypes.data
+
+
+def _on_triangle(name: str, matrix: Matrix, *flags: bytes) -> bool:
+    count, info = len(matrix), ctypes.c_int()
+    size, address = _integer(count), _address(matrix, (count, count))
+    _routine("lapack", name, 5 + len(flags))(b"U", *flags, size, address, size, ctypes.byref(info))
+    return info.value == 0
+
+
+def factorise(matrix: Matrix) -> bool:
+    """Replace the lower triangle by its Cholesky factor. False if the matrix is not positive definite."""
+    return _on_triangle("dpotrf", matrix) and bool(np.isfinite(matrix[-1, -1]))
+
+
+def invert_factorised(factor: Matrix) -> bool:
+    """Replace a Cholesky factor by the lower triangle of its matrix's inverse."""
+    return _on_triangle("dpotri", factor)
+
+
+def invert_triangle(factor: Matrix) -> bool:
+    """Replace the lower triangle by its own inverse."""
+    return _on_triangle("dtrtri", factor, b"N")
+
+
+def _with_triangle(name: str, rows: Matrix, factor: Matrix, transposed: bool) -> Matrix:
+    count, size = rows.shape
+    if rows.size:
+        _routine("blas", name, 11)(
+            *(b"L", b"U", b"T" if transposed else b"N", b"N"),
+            *(_integer(size), _integer(count), ctypes.byref(ctypes.c_double(1.0))),
+            *(_address(factor, (size, size)), _integer(size), _address(rows, (count, size)), _integer(size)),
+        )
+    return rows
+
+
+def times_triangle(rows: Matrix, factor: Matrix, transposed: bool = False) -> Matrix:
+    """Replace `rows` by `rows @ L`, or `rows @ L.T`, for the lower triangle L of `factor`."""
+    return _with_triangle("dtrmm", rows, factor, transposed)
+
+
+def over_triangle(rows: Matrix, factor: Matrix, transposed: bool = False) -> Matrix:
+    """Replace `rows` by `rows @ inv(L)`, or by `rows @ inv(L).T`, which is L⁻¹ applied to each row."""
+    return _with_triangle("dtrsm", rows, factor, transposed)
+
+
+def times_symmetric(rows: Matrix, lower: Matrix) -> Matrix:
+    """`rows @ S`, for the symmetric S whose lower triangle is given."""
+    count, size = rows.shape
+    product, one, zero = np.empty(rows.shape), ctypes.c_double(1.0), ctypes.c_double(0.0)
+    _routine("blas", "dsymm", 12)(
+        *(b"L", b"U", _integer(size), _integer(count), ctypes.byref(one)),
+        *(_address(lower, (size, size)), _integer(size), _address(rows, rows.shape), _integer(size)),
+        *(ctypes.byref(zero), _address(product, rows.shape), _integer(size)),
+    )
+    return product

@@ -1,0 +1,98 @@
+"""This machine's cores, shared between locum's own threads and BLAS's."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from locum.errors import LocumError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_lock = threading.Lock()
+_holders = 0
+_limit: Any = None
+_busy = threading.local()
+
+
+@cache
+def _machine_cores() -> int:
+    import loky
+
+    return int(loky.cpu_count())  # heeds affinity and a container's quota
+
+
+def cores() -> int:
+    """The cores this thread may use: `LOCUM_WORKERS` or all, but one inside work that is already spread."""
+    if getattr(_busy, "depth", 0):
+        return 1
+    setting = os.environ.get("LOCUM_WORKERS")
+    if not setting:
+        return _machine_cores()
+    if not setting.isdecimal() or int(setting) < 1:
+        raise LocumError(f"LOCUM_WORKERS is {setting!r}. Set it to a whole number from 1 up, or unset it.")
+    return int(setting)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread. The setting is the process's, so the last holder to leave restores it."""
+    global _holders, _limit
+    with _lock:
+        if not _holders:
+            _limit = _blas().limit(limits=1)
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders = max(_holders - 1, 0)
+            if not _holders:
+                _limit.restore_original_limits()
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Mark this thread as one of several that share the machine: it starts no threads of its own."""
+    _busy.depth = getattr(_busy, "depth", 0) + 1
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _busy.depth -= 1
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item, on all cores. It pays where `work` releases the GIL."""
+    count = min(cores(), len(items))
+    if count < 2:
+        return [work(item) for item in items]
+
+    def alone(item: Item) -> Result:
+        with one_core():
+            return work(item)
+
+    # A pool for each call leaves no threads behind for a fork to lose.
+    with serial_blas(), ThreadPoolExecutor(count) as pool:
+        return list(pool.map(alone, items))
+
+
+def _forget_other_threads() -> None:
+    global _lock, _holders
+    _lock, _holders = threading.Lock(), 0
+
+
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_forget_other_threads)

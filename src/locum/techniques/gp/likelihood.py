@@ -1,0 +1,238 @@
+"""The restricted likelihood (REML) of a Gaussian process, with the trend and the variance integrated out.
+
+With K = R + diag(noise) in units of the variance σ², H the trend's basis,
+P = K⁻¹ − K⁻¹H(HᵀK⁻¹H)⁻¹HᵀK⁻¹ and α = Py, the negative log likelihood is
+½ log|K| + ½ log|HᵀK⁻¹H| + ½ (n − p) log σ² + yᵀα/2σ², and its derivative along K' is ½ tr((P − ααᵀ/σ²) K').
+Its curvature is taken as the average information ½ (K'α)ᵀP(K''α)/σ² (Gilmour, Thompson and Cullis 1995),
+which costs little more than the gradient and saves most of a quasi-Newton method's steps.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from locum.forms import Form
+from locum.numerics.arrays import IntVector, Matrix, Vector
+from locum.numerics.lapack import factorise, invert_factorised, over_triangle, times_symmetric
+from locum.numerics.threads import in_threads
+from locum.techniques.gp.covariance import Block, Covariance, Values
+from locum.techniques.gp.loops import differentiate, fill_covariance
+
+_THREADED_ROWS = 700
+_STRIPES = 8  # fixed, so that sums do not depend on the number of cores
+
+
+class Solved(NamedTuple):
+    """The factorised system. Rows of `basis` are orthonormal and span L⁻¹H; `residuals` is L⁻¹y less them."""
+
+    factor: Matrix
+    basis: Matrix
+    residuals: Matrix
+    variance: Vector
+    coefficients: Matrix
+    value: float
+
+
+class Slopes(NamedTuple):
+    gradient: Vector
+    information: Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """The noise variance of row i is `σ² · nugget · noise[i]`, times `exp(spread · noise_basis(x))` if that
+    varies. With `known_noise`, it is `noise[i]` itself, so that σ² is 1/nugget. A `variance` fixes σ²."""
+
+    covariance: Covariance
+    x: Matrix
+    y: Matrix
+    trend: Form | None
+    noise: Vector
+    known_noise: bool = False
+    variance: float | None = None
+    noise_basis: Form | None = None
+
+    @cached_property
+    def blocks(self) -> dict[str, Block]:
+        blocks = self.covariance.blocks | {
+            "nugget": Block(1, np.log(1e-4), -12.0, 15.0, np.log(1e-17), 7.0, 3.0)
+        }
+        if self.noise_basis:
+            blocks["spread"] = Block(self.noise_basis.n_out, 0.0, 0.0, 1.0, -8.0, 8.0, 1.0)
+        return blocks
+
+    @cached_property
+    def places(self) -> dict[str, IntVector]:
+        """Where each block lies in the vector of all hyperparameters."""
+        ends = np.cumsum([block.size for block in self.blocks.values()])
+        return {
+            name: np.arange(end - b.size, end)
+            for (name, b), end in zip(self.blocks.items(), ends, strict=True)
+        }
+
+    @cached_property
+    def basis(self) -> Matrix:
+        """H, transposed."""
+        return self.trend(self.x).T.copy() if self.trend else np.empty((0, len(self.x)))
+
+    @property
+    def observations(self) -> Matrix:
+        return self.y
+
+    @cached_property
+    def jitter(self) -> float:
+        """The least nugget that keeps a smooth kernel's matrix positive definite in rounded arithmetic."""
+        return 2e-15 + 1e-16 * len(self.observations)
+
+    def diagonal(self, values: Values) -> Vector:
+        """Each observation's noise in units of σ²."""
+        noise = self.noise * np.exp(values["nugget"][0])
+        return noise * np.exp(self._noise_terms @ values["spread"]) if self.noise_basis else noise
+
+    def matrix(self, values: Values, z: Matrix | None = None) -> Matrix:
+        """The lower triangle of R; for the mapped points `z`, if given."""
+        z = self.covariance.mapped(values, self._u)[0] if z is None else z
+        kernel = self.covariance.kernel(values)
+        shared = _frozen(z, kernel.arguments)
+        matrix = np.empty((len(self.x), len(self.x)))
+
+        def fill(rows: IntVector) -> None:
+            fill_covariance(*shared, *map(np.empty, kernel.scratch(len(matrix))), rows, matrix)
+
+        in_threads(fill, self._stripes)
+        return matrix
+
+    def solve(self, values: Values, matrix: Matrix | None = None) -> Solved | None:
+        """None where rounding leaves K without a Cholesky factor."""
+        factor = self.matrix(values) if matrix is None else matrix
+        diagonal = factor.reshape(-1)[:: len(factor) + 1]
+        diagonal += self.diagonal(values) + self.jitter * diagonal
+        if not factorise(factor):
+            return None
+        terms, outputs = len(self.basis), self.y.shape[1]
+        whitened = over_triangle(self._sides.copy(), factor, transposed=True)
+        basis, triangle = _orthonormal(whitened[:terms])
+        along = whitened[terms:] @ basis.T
+        residuals = whitened[terms:] - along @ basis
+        squares = np.einsum("on,on->o", residuals, residuals)
+        freedom = len(factor) - terms
+        variance = np.maximum(squares / freedom, 1e-28)  # a trend may explain all
+        if self.known_noise or self.variance:
+            variance[:] = self.variance or np.exp(-values["nugget"][0])
+        log_determinant = np.log(diagonal).sum() + np.log(abs(triangle.diagonal())).sum()
+        value = (
+            outputs * log_determinant
+            + 0.5 * (freedom * np.log(2 * np.pi * variance) + squares / variance).sum()
+        )
+        coefficients = along / triangle if terms == 1 else np.linalg.solve(triangle, along.T).T
+        return Solved(factor, basis, residuals, variance, coefficients, float(value))
+
+    def slopes(self, values: Values, solved: Solved) -> Slopes:
+        """The value's gradient and average information. This uses up the factor."""
+        terms, outputs = len(solved.basis), len(solved.residuals)
+        scaled = solved.residuals / np.sqrt(outputs * solved.variance)[:, None]
+        explained = over_triangle(np.vstack([solved.basis, scaled]), solved.factor)
+        alpha = explained[terms:].sum(axis=0)  # outputs are independent, so one mixture stands for all
+        inverse = solved.factor
+        invert_factorised(inverse)
+        own = inverse.diagonal() - np.einsum("qn,qn->n", explained, explained)
+        size = sum(block.size for block in self.blocks.values())
+        gradient, pushes = np.zeros(size), np.zeros((size, len(alpha)))
+        self._add_kernel_changes(values, inverse, explained, own, alpha, gradient, pushes)
+        changes = {"nugget": self.diagonal(values)[None]}
+        if self.noise_basis:
+            changes["spread"] = changes["nugget"] * self._noise_terms.T
+        for name, change in changes.items():
+            gradient[self.places[name]] = 0.5 * change @ own
+            pushes[self.places[name]] = change * alpha
+        along = pushes @ explained[:terms].T
+        information = 0.5 * (times_symmetric(pushes, inverse) @ pushes.T - along @ along.T)
+        # A change of σ² is K' = K, whose terms follow from PKP = P.
+        cross, square = 0.5 * pushes @ alpha, 0.5 * float(np.sum(scaled.sum(axis=0) ** 2))
+        if self.known_noise and not self.variance:
+            nugget = self.places["nugget"][0]
+            gradient[nugget] -= 0.5 * (len(alpha) - terms - np.sum(scaled**2))
+            information[nugget] -= cross
+            information[:, nugget] -= cross
+            information[nugget, nugget] += square
+        elif not self.variance:
+            information -= np.outer(cross, cross) / max(square, 1e-300)
+        return Slopes(outputs * gradient, outputs * information)
+
+    def _add_kernel_changes(
+        self,
+        values: Values,
+        inverse: Matrix,
+        explained: Matrix,
+        own: Vector,
+        alpha: Vector,
+        gradient: Vector,
+        pushes: Matrix,
+    ) -> None:
+        z, directions = self.covariance.mapped(values, self._u)
+        kernel = self.covariance.kernel(values)
+        moved = np.concatenate([direction.rows for direction in directions])
+        rates = np.vstack([direction.rates for direction in directions])
+        by_share = self.covariance.shares(values)[1]
+        shared, shaped = len(by_share) * bool(by_share.size), "mixture" in values
+        count = len(moved) + shared + shaped
+        arguments, groups = _frozen(z, kernel.arguments), np.searchsorted(kernel.bounds, moved, "right") - 1
+
+        def sweep(rows: IntVector) -> Matrix:
+            traces, sums = np.zeros(count), np.zeros((count, len(alpha)))
+            scratch = map(np.empty, kernel.scratch(len(alpha)))
+            differentiate(
+                *arguments, *scratch, rows, inverse, explained, alpha, moved, groups, rates, traces, sums
+            )
+            return np.column_stack([traces, sums])
+
+        changes = sum(in_threads(sweep, self._stripes))
+        chain_rule = np.zeros((len(gradient), count))
+        owners = np.concatenate([self.places[direction.name][direction.entries] for direction in directions])
+        chain_rule[owners, np.arange(len(moved))] = 1.0
+        if shared:
+            shares = slice(len(moved), len(moved) + shared)
+            chain_rule[self.places["shares" if "shares" in values else "rough_share"], shares] = by_share.T
+            changes[shares] += kernel.additive * np.append(
+                0.5 * own.sum(), alpha
+            )  # they move the diagonal too
+        if shaped:
+            chain_rule[self.places["mixture"], -1] = kernel.shapes[0]
+        changes = chain_rule @ changes
+        gradient += changes[:, 0]
+        pushes += changes[:, 1:]
+
+    @cached_property
+    def _u(self) -> Matrix:
+        return self.x.T.copy()
+
+    @cached_property
+    def _sides(self) -> Matrix:
+        return np.ascontiguousarray(np.vstack([self.basis, self.observations.T]))
+
+    @cached_property
+    def _noise_terms(self) -> Matrix:
+        assert self.noise_basis is not None
+        return self.noise_basis(self.x)
+
+    @cached_property
+    def _stripes(self) -> list[IntVector]:
+        count = _STRIPES if len(self.x) >= _THREADED_ROWS else 1
+        return [np.arange(first, len(self.x), count) for first in range(count)]
+
+
+def _frozen(z: Matrix, kernel: tuple) -> tuple:
+    """The loops' first arguments, typed as a form's are, so that `kernel_row` is compiled once."""
+    centres = np.array(z, order="C")
+    centres.flags.writeable = False
+    return z.T.copy(), centres, *kernel
+
+
+def _orthonormal(rows: Matrix) -> tuple[Matrix, Matrix]:
+    if len(rows) < 2:
+        norms = np.sqrt(rows @ rows.T)
+        return rows / (norms if len(rows) else 1.0), norms
+    basis, triangle = np.linalg.qr(rows.T)
+    return basis.T, triangle

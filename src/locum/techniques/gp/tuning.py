@@ -1,0 +1,143 @@
+"""The most probable hyperparameters of one covariance, by damped Newton steps on the average information."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from locum.numerics.arrays import Mask, Matrix, Vector
+from locum.techniques.gp.covariance import Values
+from locum.techniques.gp.likelihood import Likelihood, Solved
+
+_JR_POWER = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    """`evidence` is the log density of the outputs, with the hyperparameters integrated out (by Laplace)."""
+
+    likelihood: Likelihood
+    values: Values
+    evidence: float
+    freedom: float  # how many hyperparameters the data decided
+    converged: bool
+    steps: int
+
+
+class _Prior:
+    """Normal priors, and for the inverse length scales β the jointly robust one, `T^0.2 · exp(−b·T)` with
+    T ∝ Σβ (Gu 2019). It keeps them from all vanishing or all diverging, yet lets any one vanish."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        blocks = likelihood.blocks.values()
+        table = np.repeat([block[1:] for block in blocks], [block.size for block in blocks], axis=0)
+        self.start, self.mean, spread, self.low, self.high, self.step = table.T
+        self.precision = spread**-2.0
+        self.scales = likelihood.places["scales"]
+        rows, inputs = len(likelihood.x), len(set(likelihood.covariance.sources))
+        self.rate = 2.0 * rows ** (-2 / inputs) * (_JR_POWER + inputs) * PRIOR["rate"]
+
+    def value(self, theta: Vector) -> float:
+        total = np.exp(theta[self.scales]).sum()
+        normal = 0.5 * self.precision @ (theta - self.mean) ** 2
+        return float(normal + self.rate * total - _JR_POWER * np.log(total))
+
+    def slopes(self, theta: Vector) -> tuple[Vector, Vector]:
+        gradient, curvature = self.precision * (theta - self.mean), self.precision.copy()
+        beta = np.exp(theta[self.scales])
+        gradient[self.scales] += beta * (self.rate - _JR_POWER / beta.sum())
+        curvature[self.scales] += beta * self.rate
+        return gradient, curvature
+
+
+PRIOR = {"rate": 0.3}
+
+
+def tune(
+    likelihood: Likelihood,
+    start: dict[str, Any],
+    fixed: Values,
+    *,
+    tolerance: float = 0.1,
+    most_steps: int = 40,
+    rival: float = -np.inf,
+    stop: Callable[[], bool] = lambda: False,
+) -> Tuned:
+    """Descend from `start` until a step gains under `tolerance` nats, or plainly cannot reach the evidence
+    `rival`. Blocks that `start` lacks begin at their defaults."""
+    prior, places = _Prior(likelihood), likelihood.places
+    theta, free = prior.start.copy(), np.ones(len(prior.start), bool)
+    for name, place in places.items():
+        if name in fixed:
+            theta[place], free[place] = fixed[name], False
+        elif np.shape(start.get(name)) == place.shape:
+            theta[place] = np.clip(start[name], prior.low[place], prior.high[place])
+
+    def unpacked(vector: Vector) -> Values:
+        return {name: vector[place] for name, place in places.items()}
+
+    def attempt(vector: Vector) -> tuple[float, Solved | None]:
+        solved = likelihood.solve(unpacked(vector))
+        return solved.value + prior.value(vector) if solved else np.inf, solved
+
+    value, solved = attempt(theta)
+    while solved is None or not np.isfinite(value):
+        theta[places["nugget"]] = np.maximum(theta[places["nugget"]], np.log(likelihood.jitter)) + 2.0
+        if theta[places["nugget"][0]] > 50:
+            return Tuned(likelihood, unpacked(theta), -np.inf, 0.0, False, 0)
+        value, solved = attempt(theta)
+    information = np.zeros((len(theta), len(theta)))
+    damping, steps, converged, slow = 1.0, 0, not free.any(), 0
+    while steps < most_steps and not converged and not (steps and stop()):
+        steps += 1
+        assert solved is not None
+        gradient, information = likelihood.slopes(unpacked(theta), solved)
+        solved = None  # frees the matrix before the next one is made
+        pull, curvature = prior.slopes(theta)
+        gradient += pull
+        moving = free & ~((theta <= prior.low) & (gradient > 0)) & ~((theta >= prior.high) & (gradient < 0))
+        for _ in range(5):
+            move = _newton_step(gradient, information, curvature, prior.step, damping, moving)
+            trial = np.clip(theta + move, prior.low, prior.high)
+            expected = -gradient @ move
+            if not expected > 0.3 * tolerance:
+                break
+            trial_value, solved = attempt(trial)
+            if trial_value < value:
+                break
+            damping, solved = max(damping, 1.0) * 4, None
+        if solved is None:
+            converged = True
+            break
+        gain = value - trial_value
+        damping *= 0.4 if gain > 0.5 * expected else 1.0 if gain > 0.2 * expected else 2.5
+        theta, value = trial, trial_value
+        slow = slow + 1 if gain < tolerance else 0
+        converged = slow >= 2 or (slow == 1 and expected < 2 * tolerance)
+        if steps >= 3 and 8 * max(gain, 0.5 * expected) < rival + value + _occam(information, prior, free)[0]:
+            break
+    occam, freedom = _occam(information, prior, free)
+    return Tuned(likelihood, unpacked(theta), -value - occam, freedom, converged, steps)
+
+
+def _newton_step(
+    gradient: Vector, information: Matrix, curvature: Vector, longest: Vector, damping: float, moving: Mask
+) -> Vector:
+    """Where the data say little, the damping alone limits an entry's step to about `longest`."""
+    own = np.maximum(information.diagonal(), 0.0)
+    diagonal = (
+        curvature + damping * abs(gradient) / longest + max(damping - 1.0, 0.0) * 0.1 * own + 1e-6 * own
+    )
+    move = np.zeros(len(gradient))
+    system = (information + np.diag(diagonal))[moving][:, moving]
+    move[moving] = np.linalg.solve(system, -gradient[moving])
+    return move / max(1.0, (abs(move) / longest).max() / 1.5)
+
+
+def _occam(information: Matrix, prior: _Prior, free: Mask) -> tuple[float, float]:
+    """The log of the prior's volume over the posterior's, and the number of well-determined directions."""
+    spread = prior.precision[free] ** -0.5
+    scaled = np.nan_to_num(information[free][:, free] * np.outer(spread, spread))
+    gains = np.maximum(np.linalg.eigvalsh(scaled), 0.0)
+    return float(0.5 * np.log1p(gains).sum()), float((gains / (1 + gains)).sum())

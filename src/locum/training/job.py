@@ -1,0 +1,60 @@
+"""How a fit is to be done, as opposed to what it is fitted to."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from locum.numerics.arrays import IntVector
+from locum.training.folds import split
+from locum.training.scaling import Transform
+from locum.training.tasks import interrupted_since
+
+DEFAULT_EFFORT = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Passed to every technique. `dataclasses.replace` makes the job for a part of the work.
+
+    `transform` is None where logs are left to the technique's default, and `try_transforms` overrides that
+    default. `monotone` has +1, −1 or 0 for each of the user's inputs, or is empty. `start` is the `state` of
+    an earlier fit to fewer or other rows: a hint, which may no longer match the columns. `held_out` asks for
+    predictions of each row by a model that has not seen it; a technique without a shortcut may ignore it.
+    """
+
+    seed: int = 0
+    effort: int = DEFAULT_EFFORT
+    exact: bool = False
+    transform: Transform | None = None
+    try_transforms: bool = False
+    monotone: tuple[int, ...] = ()
+    start: dict[str, Any] = field(default_factory=dict)
+    held_out: bool = False
+    executor: Any = None
+    deadline: float = np.inf
+    began: float = field(default_factory=time.time)
+
+    def random(self, *stream: int) -> np.random.Generator:
+        """A generator that depends on the seed and `stream` alone."""
+        return np.random.default_rng([self.seed, *stream])
+
+    def folds(self, rows: int, groups: IntVector | None, count: int = 5) -> list[IntVector]:
+        """The held-out rows of each inner fold: the same for every candidate on the same rows."""
+        return split(rows, groups, count, self.random(1))
+
+    def out_of_time(self) -> bool:
+        """Whether to stop searching and return the best so far: at `time_limit`, or after Ctrl-C."""
+        return time.time() > self.deadline or interrupted_since(self.began)
+
+    def within(self, share: float) -> Job:
+        """This job with `share` of the time that is left."""
+        now = time.time()
+        return replace(self, deadline=now + (self.deadline - now) * share)
+
+    def subsample(self, rows: int, most: int) -> IntVector:
+        """At most `most` rows at random, in their order."""
+        return np.arange(rows) if rows <= most else np.sort(self.random(2).choice(rows, most, replace=False))

@@ -1,0 +1,145 @@
+"""All that surrounds a technique's own fit: size rules, the choice of logs, scaling and held-out rows."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from locum.errors import LocumError
+from locum.forms import chain
+from locum.forms.elementwise import constant
+from locum.numerics.arrays import IntVector, Matrix
+from locum.training.distance import distance_variance
+from locum.training.job import Job
+from locum.training.runs import Runs, varies
+from locum.training.scaling import Scaling, Transform
+from locum.training.tasks import run_tasks
+from locum.training.technique import Fit, Request, Strategy, Technique
+
+_SCOUT_ROWS = 300
+
+
+def train(technique: Technique, runs: Runs, job: Job) -> Fit:
+    """Fit distinct, finite runs. The result is in the user's units; it has a `variance` for each output,
+    and `held_out` if the job asks for it."""
+    if not varies(runs.x).any() or not varies(runs.y).any():
+        return _level(runs)
+    _check_size(technique, runs)
+    if not technique.can(Request.WEIGHTS):
+        runs = replace(runs, weights=None)  # a user's were refused earlier; these count merged replicates
+    if isinstance(technique, Strategy):
+        fit = technique.combine(runs, job)
+        fit = replace(fit, details={"technique": technique.name} | fit.details)
+    else:
+        job = job if job.transform is not None else _with_transform(technique, runs, job)
+        fit = _fit_scaled(technique, runs, job)
+    if fit.variance is None:
+        fit = replace(fit, variance=distance_variance(runs, job))
+    if job.held_out and fit.held_out is None:
+        fit = replace(fit, held_out=_refitted(technique, runs, job))
+    return fit
+
+
+def requests_of(runs: Runs, job: Job) -> list[Request]:
+    """What these runs and this job ask of a technique."""
+    asked = {
+        Request.WEIGHTS: runs.weights is not None,
+        Request.NOISE_VARIANCE: runs.noise_variance is not None,
+        Request.GRADIENTS: runs.gradients is not None,
+        Request.EXACT: job.exact,
+        Request.MONOTONE: any(job.monotone),
+        Request.GAPS: any(each.gaps for each in runs.inputs),
+    }
+    return [request for request, made in asked.items() if made]
+
+
+def _level(runs: Runs) -> Fit:
+    """The fit when nothing varies."""
+    level = np.where(varies(runs.y), np.average(runs.y, axis=0, weights=runs.weights), runs.y[0])
+    return Fit(
+        form=constant(len(runs.inputs), level),
+        variance=constant(len(runs.inputs), np.where(varies(runs.y), runs.y.var(axis=0), 0.0)),
+        held_out=np.tile(level, (len(runs), 1)),
+        details={"technique": "constant"},
+    )
+
+
+def _check_size(technique: Technique, runs: Runs) -> None:
+    inputs = int(varies(runs.x).sum())
+    if len(runs) < (least := technique.least_rows(inputs)):
+        raise LocumError(
+            f"{technique.name} needs {least} distinct runs for {inputs} varying input{'s' * (inputs > 1)}, "
+            f"and has {len(runs)}. Add runs, or use 'auto', which fits from two runs on."
+        )
+
+
+def _fit_scaled(technique: Technique, runs: Runs, job: Job) -> Fit:
+    transform = job.transform or Transform()
+    scaling = Scaling.of(runs, transform)
+    fit = technique.fit(scaling.sample(runs), job)
+    form = chain(scaling.input_form, fit.form, scaling.output_form)
+    return replace(
+        fit,
+        form=form,
+        variance=fit.variance and scaling.variance_form(fit.variance, form),
+        noise=fit.noise and scaling.variance_form(fit.noise, form),
+        held_out=None if fit.held_out is None else scaling.output_form(fit.held_out),
+        evidence=None if fit.evidence is None else fit.evidence + scaling.log_jacobian(runs),
+        details={"technique": technique.name, "logs": transform.names(runs)} | fit.details,
+        state=fit.state | {"logs": [list(transform.inputs), list(transform.outputs)]},
+    )
+
+
+def _refitted(technique: Technique, runs: Runs, job: Job) -> Matrix:
+    folds = technique.folds(runs, 5, job) or job.folds(len(runs), runs.groups)
+    inner = replace(job, held_out=False, start={}, executor=None)
+    held_out = np.full(runs.y.shape, np.nan)
+    tasks = [partial(_predict_fold, technique, runs, inner, rows) for rows in folds]
+    for rows, predicted in zip(folds, run_tasks(tasks, job.executor), strict=True):
+        held_out[rows] = predicted
+    return held_out
+
+
+def _predict_fold(technique: Technique, runs: Runs, job: Job, rows: IntVector) -> Matrix:
+    return train(technique, runs.without(rows), job).form(runs.x[rows])
+
+
+def transform_candidates(runs: Runs) -> list[Transform]:
+    """No logs, then those of the inputs, of the outputs, and of both, as far as they differ."""
+    both = Transform.of_all(runs)
+    return list(dict.fromkeys([Transform(), Transform(both.inputs), Transform((), both.outputs), both]))
+
+
+def _with_transform(technique: Technique, runs: Runs, job: Job) -> Job:
+    """The job with its logs settled by quick fits: on their evidence, or else their held-out error."""
+    candidates = transform_candidates(runs) if technique.tries_transforms or job.try_transforms else []
+    if len(candidates) < 2 or job.out_of_time():
+        return replace(job, transform=Transform())
+    scout = technique.scout()
+    few = runs.take(job.subsample(len(runs), _SCOUT_ROWS))
+    if any(not scout.can(request) for request in requests_of(few, job)):
+        scout = technique
+    quick = replace(job.within(0.3), effort=1, held_out=True, start={}, executor=None)
+    tasks = [partial(_scouted, scout, few, replace(quick, transform=each)) for each in candidates]
+    fits = run_tasks(tasks, job.executor)
+    best = int(np.argmax([_merit(fit, few) for fit in fits]))
+    winner = fits[best]
+    start = winner.state if winner and scout.name == technique.name and not job.start else job.start
+    return replace(job, transform=candidates[best], start=start)
+
+
+def _scouted(scout: Technique, runs: Runs, job: Job) -> Fit | None:
+    try:
+        return train(scout, runs, job)
+    except LocumError:  # too few rows to hold some out, say; the fit proper reports what really stops it
+        return None
+
+
+def _merit(fit: Fit | None, runs: Runs) -> float:
+    if fit is None or fit.held_out is None:
+        return -np.inf
+    if fit.evidence is not None:
+        return fit.evidence
+    misses = ((fit.held_out - runs.y) / np.where(varies(runs.y), runs.y.std(axis=0), 1.0)) ** 2
+    misses = misses * (1.0 if runs.weights is None else runs.weights[:, None])
+    return -max(float(misses[np.isfinite(misses)].sum()), 1e-20)  # at rounding level, no logs wins the tie

@@ -1,0 +1,84 @@
+"""Simulator runs in the user's own units, with categories as whole-number codes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from locum.forms import Record
+from locum.numerics.arrays import Cube, IntVector, Mask, Matrix, Vector
+from locum.numerics.distributions import Marginal
+
+ROW_ARRAYS = ("x", "y", "weights", "noise_variance", "gradients", "groups")
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Record):
+    """One input. `low` and `high` are the data's range; `marginal` is the user's distribution, if given.
+
+    A categorical input has `categories`, and takes their positions as its values. `gaps` says that some runs
+    had no value for it.
+    """
+
+    name: str
+    low: float
+    high: float
+    categories: tuple[str, ...] = ()
+    marginal: Marginal | None = None
+    gaps: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Runs(Record):
+    """Rows are runs. `gradients` is (rows, outputs, inputs); rows that share a `groups` label are held out
+    together."""
+
+    inputs: tuple[Input, ...]
+    outputs: tuple[str, ...]
+    x: Matrix
+    y: Matrix
+    weights: Vector | None = None
+    noise_variance: Matrix | None = None
+    gradients: Cube | None = None
+    groups: IntVector | None = None
+
+    def check(self) -> None:
+        n, d, m = len(self.x), len(self.inputs), len(self.outputs)
+        shapes = ((n, d), (n, m), (n,), (n, m), (n, m, d), (n,))
+        for name, shape in zip(ROW_ARRAYS, shapes, strict=True):
+            array = getattr(self, name)
+            self.require(array is None or array.shape == shape, f"{name} is not of shape {shape}")
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: IntVector | Mask) -> Runs:
+        return replace(self, **rows_of(self, rows))
+
+    def without(self, rows: IntVector) -> Runs:
+        return self.take(np.delete(np.arange(len(self)), rows))
+
+    def only(self, outputs: list[int]) -> Runs:
+        """The same runs with some of their outputs."""
+        arrays = {name: getattr(self, name) for name in ("y", "noise_variance", "gradients")}
+        kept = {name: array[:, outputs] for name, array in arrays.items() if array is not None}
+        return replace(self, outputs=tuple(self.outputs[o] for o in outputs), **kept)
+
+
+def rows_of(table: Any, rows: IntVector | Mask) -> dict[str, Any]:
+    """The chosen rows of each per-row array of `Runs` or a `Sample`."""
+    arrays = {name: getattr(table, name) for name in ROW_ARRAYS}
+    return {name: array[rows] for name, array in arrays.items() if array is not None}
+
+
+def span(values: Matrix) -> tuple[Vector, Vector]:
+    """Each column's least and greatest value, NaN aside."""
+    return np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+
+
+def varies(values: Matrix) -> Mask:
+    """Which columns differ by more than rounding."""
+    low, high = span(values)
+    return high - low > 16 * np.finfo(float).eps * np.maximum(abs(low), abs(high))

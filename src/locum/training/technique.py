@@ -1,0 +1,112 @@
+"""What a technique is, and what it returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+from locum.errors import LocumError, listing
+from locum.forms import Form
+from locum.numerics.arrays import IntVector, Matrix
+from locum.training.job import Job
+from locum.training.runs import Runs
+from locum.training.scaling import Sample
+
+
+class Request(Enum):
+    """What a user may ask of a fit that not every technique can do. The values are for messages."""
+
+    WEIGHTS = "weights"
+    NOISE_VARIANCE = "noise_variance"
+    GRADIENTS = "gradients as training data"
+    EXACT = "exact=True"
+    MONOTONE = "monotone"
+    GAPS = "missing input values"
+    JOINT = "several outputs in one fit"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fit:
+    """A fitted function, in the units of what was fitted.
+
+    `variance` is the shape of the function's own error, for each output or one for all; without it, distance
+    from the data serves. `noise` is the variance of a new observation about the function. Both are scaled
+    later, on held-out residuals. `held_out` predicts each row without its own output, and `evidence` is the
+    log density of the outputs. `details` and `state` hold only numbers, text, lists, dicts and arrays: the
+    first is shown to users, and the second comes back as `job.start`. `notices` become warnings.
+    """
+
+    form: Form
+    variance: Form | None = None
+    noise: Form | None = None
+    held_out: Matrix | None = None
+    evidence: float | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Technique:
+    """A way to fit. Subclass it as a frozen, keyword-only dataclass of options, with a `name` and `fit`.
+
+    Clean-up, scaling, categories, logs, validation, saving and export are done around it. `honours` lists
+    the requests that `fit` takes into account; any other is refused before `fit` is called.
+    """
+
+    name: ClassVar[str]
+    honours: ClassVar[frozenset[Request]] = frozenset()
+    tries_transforms: ClassVar[bool] = True
+    registry: ClassVar[dict[str, type[Technique]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            Technique.registry[cls.name] = cls
+        elif not any("name" in vars(base) for base in cls.__mro__):
+            cls.name = cls.__name__
+
+    def fit(self, sample: Sample, job: Job) -> Fit:
+        raise NotImplementedError
+
+    def can(self, request: Request) -> bool:
+        """Override where that depends on the options."""
+        return request in self.honours
+
+    def least_rows(self, inputs: int) -> int:
+        """The fewest distinct rows that it fits, given the number of inputs that vary."""
+        return 2
+
+    def scout(self) -> Technique:
+        """The technique whose quick fits decide whether to take logs."""
+        return self
+
+    def folds(self, runs: Runs, count: int, job: Job) -> list[IntVector] | None:
+        """The held-out rows of each fold, where rows at random would not do. Some may never be held out."""
+        return None
+
+    def require_choice(self, option: str, *choices: object) -> None:
+        if not any(type(value := getattr(self, option)) is type(c) and value == c for c in choices):
+            self._refuse(option, f"one of {listing(map(repr, choices), 20)}")
+
+    def require_number(
+        self, option: str, low: float, high: float = float("inf"), whole: bool = False
+    ) -> None:
+        """Check an option that is None or a number from `low` to `high`."""
+        value = getattr(self, option)
+        numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+        if value is not None and not (numeric and low <= value <= high and value != float("inf")):
+            reach = f"from {low:g} " + ("up" if high == float("inf") else f"to {high:g}")
+            self._refuse(option, f"a {'whole ' if whole else ''}number {reach}")
+
+    def _refuse(self, option: str, wanted: str) -> None:
+        raise LocumError(f"{type(self).__name__}: {option} must be {wanted}, not {getattr(self, option)!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strategy(Technique):
+    """A technique that takes techniques. It works in the user's units, and calls `train` for its members."""
+
+    def combine(self, runs: Runs, job: Job) -> Fit:
+        raise NotImplementedError

@@ -1,0 +1,61 @@
+"""Small instances of every form, on points in [-1, 1]. The form, file and export tests all run on them."""
+
+import numpy as np
+
+from locum.forms import Affine, Kernel, KernelSum, Posterior, Products, Quadratic, multiplied, summed
+from locum.forms.elementwise import FILL, RECIPROCAL, elementwise
+from locum.forms.kernels import GAUSSIAN, MATERN, RATIONAL
+
+
+def draw(*shape):
+    return np.random.default_rng(shape).uniform(-1, 1, shape)
+
+
+def products(outputs):
+    indices = np.vstack(
+        [np.zeros(6, int), np.random.default_rng(0).integers(0, 4, (12, 6)), np.eye(6, dtype=int)]
+    )
+    return Products.of(draw(6, 4) / 3, 1 + draw(6, 4) / 2, indices, draw(19, outputs) if outputs else None)
+
+
+def kernel_sum(kernel, outputs=2):
+    return KernelSum(kernel, draw(3, 21), draw(outputs, 21) if outputs else None)
+
+
+def grouped(additive):
+    return Kernel([0, 1, 3], [MATERN, GAUSSIAN], [2.5, 0], [0.3, 0.9], additive)
+
+
+FUNCTIONS = np.arange(FILL + 1)
+LINEAR = Products.of(np.zeros((3, 2)), np.ones((3, 2)), np.eye(4, 3, -1, dtype=int))
+KERNELS = kernel_sum(Kernel.radial(3, MATERN, 2.5), 0)
+
+EXAMPLES = {
+    "affine": Affine(draw(2, 3), draw(2)),
+    "affine_wide": Affine(draw(20, 5), draw(20)),
+    "quadratic": Quadratic(draw(5, 5), np.sign(draw(5)), 0.4),
+    "elementwise": elementwise(
+        3,
+        FUNCTIONS,
+        sources=FUNCTIONS % 3,
+        shift=-2.0 * (FUNCTIONS == RECIPROCAL),
+        scale=1.5,
+        knee=0.3,
+        gain=2,
+        offset=1,
+    ),
+    "products": products(2),
+    "products_many_outputs": products(14),
+    "products_terms": products(0),
+    "gaussian": kernel_sum(Kernel.radial(3, GAUSSIAN)),
+    "gaussian_many_outputs": kernel_sum(Kernel.radial(3, GAUSSIAN), 18),
+    **{f"matern_{nu}": kernel_sum(Kernel.radial(3, MATERN, nu)) for nu in (0.5, 1.5, 2.5, 3.5, 4.5)},
+    "rational": kernel_sum(Kernel.radial(3, RATIONAL, 1.7)),
+    "additive": kernel_sum(grouped(True)),
+    "product": kernel_sum(grouped(False)),
+    "kernels": KERNELS,
+    "posterior": Posterior(KERNELS.centres.T, np.full(21, 1e-3), KERNELS, LINEAR, 1.0),
+    "leverage": Posterior(draw(9, 3), np.ones(9), trend=LINEAR),
+    "sum": summed([kernel_sum(grouped(True)), Affine(draw(2, 3), draw(2))], [0.3, -2]),
+    "multiplied": multiplied(Affine(draw(2, 3), draw(2)), kernel_sum(grouped(False), 1)),
+}
