@@ -1,0 +1,125 @@
+"""Guessing what a column is for: an input, a label, or a result, and which rows are failed runs."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from locum.errors import LocumError, listing, notify
+from locum.tables.table import Table
+
+_COUNTED = (
+    r"run|case|sample|eval(?:uation)?|design|point|dp|job|file|sim(?:ulation)?|trial|test|row|exp(?:eriment)?"
+)
+_NUMBER = r"id|no\.?|nr\.?|num|number|index|idx|#"
+_NUMBERING = re.compile(rf"(?:(?:{_COUNTED})[ _-]?)?(?:{_NUMBER})|unnamed: \d+", re.IGNORECASE)
+_COUNTER = re.compile(_COUNTED, re.IGNORECASE)
+_DESIGN_POINT = re.compile(r"(?:dp|run|design point)[ _]?\d+", re.IGNORECASE)
+# Dakota's responses, and columns that Aviary's decks mark.
+_RESULT = re.compile(
+    r"(?:response_fn|obj_fn|nln_(?:in)?eq_con|least_sq_term)(?:_\d+)?|.*[(,] ?output\)", re.I
+)
+_SERIES_OF_RESULTS = re.compile(r"(y|out|output)_?\d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class DefaultInputs:
+    names: list[str]
+    left_out: dict[str, str]  # the reason, by name
+
+
+def default_inputs(table: Table, outputs: Sequence[str]) -> DefaultInputs:
+    """The columns that are inputs when the user names none."""
+    candidates = [name for name in table.find(table.names) if name not in outputs]
+    left_out = {name: why for name in candidates if (why := _why_no_input(table, name, outputs))}
+    names = [name for name in candidates if name not in left_out]
+    if not names:  # a sweep of one input through 1, 2, 3...
+        names = [name for name in left_out if left_out[name] == "counts the rows"][-1:]
+    if not names:
+        raise LocumError(f"{table.source} has no column that looks like an input. Name them with --inputs.")
+    _notify_of_possible_results(table.names, names, outputs)
+    return DefaultInputs(names, {name: why for name, why in left_out.items() if name not in names})
+
+
+def real_frame(table: Table, names: Sequence[str]) -> pd.DataFrame:
+    """The named columns, which a model is to use, so none may be complex."""
+    frame = table.frame(names)
+    for name, column in frame.items():
+        if column.dtype.kind == "c":
+            row = int(np.argmax(column.to_numpy().imag != 0))
+            raise LocumError(
+                f"{table.source}: column {name!r} holds complex numbers, such as {column.iloc[row]:.6g} in "
+                f"line {table.lines[row]}. Save its real part, imaginary part or magnitude as a column of "
+                "its own, or choose other columns."
+            )
+    return frame
+
+
+def notify_of_near_twins(frame: pd.DataFrame) -> None:
+    """Point out categories such as `steel` and `Steel.`, which are likelier a slip than two materials."""
+    for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        seen: dict[str, str] = {}
+        for category in map(str, column.dropna().unique()):
+            twin = seen.setdefault(unicodedata.normalize("NFKC", category).casefold().rstrip("."), category)
+            if twin != category:
+                notify(f"Column {name!r} has both {twin!r} and {category!r}. They count as two categories.")
+
+
+def shared_value(outputs: pd.DataFrame) -> tuple[float, int] | None:
+    """A value that many rows hold in every output, as solvers mark failed runs, and the number of rows."""
+    y = outputs.select_dtypes("number").to_numpy(dtype=float)
+    y = y[np.isfinite(y).all(axis=1)]
+    if y.size == 0:
+        return None
+    values, counts = np.unique(y[(y == y[:, :1]).all(axis=1), 0], return_counts=True)
+    if counts.size == 0:
+        return None
+    value, count = values[counts.argmax()], int(counts.max())
+    runner_up = np.sort(counts)[-2] if len(counts) > 1 else 1
+    extreme = y.shape[1] > 1 or value in (y.min(), y.max())
+    stands_out = count >= 3 * runner_up and len(np.unique(y[:, 0])) > 2
+    return (float(value), count) if extreme and stands_out else None
+
+
+def _why_no_input(table: Table, name: str, outputs: Sequence[str]) -> str:
+    series = {match[1].lower() for output in outputs if (match := _SERIES_OF_RESULTS.fullmatch(output))}
+    match = _SERIES_OF_RESULTS.fullmatch(name)
+    if _RESULT.fullmatch(name) or (match and match[1].lower() in series):
+        return "a result"
+    if _NUMBERING.fullmatch(name):
+        return "a run number"
+    values = table.values(name).dropna()
+    if values.empty:
+        return "empty"
+    if values.dtype.kind in "iuf":
+        return _why_no_numeric_input(name, values.to_numpy(dtype=float))
+    if values.dtype.kind in "bc":
+        return ""
+    distinct = values.astype(str).unique()
+    if len(distinct) == 1:
+        return "constant text"
+    labels = len(distinct) == len(values) or len(distinct) > max(10, len(values) / 2)
+    return "labels" if labels or all(map(_DESIGN_POINT.fullmatch, distinct)) else ""
+
+
+def _why_no_numeric_input(name: str, values: np.ndarray) -> str:
+    if not np.array_equal(values, np.trunc(values)) or len(np.unique(values)) < len(values):
+        return ""
+    if _COUNTER.fullmatch(name) or re.fullmatch(r"column[12]", name):
+        return "a run number"
+    counts = len(values) >= 5 and values[0] in (0, 1) and np.all(np.diff(values) == 1)
+    return "counts the rows" if counts else ""
+
+
+def _notify_of_possible_results(names: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    """Another result taken for an input makes a model look far better than it is."""
+    first = min(map(names.index, outputs))
+    after = [name for name in inputs if names.index(name) > first]
+    if after and len(after) < len(inputs):
+        notify(
+            f"The columns {listing(after)} are used as inputs, though they stand after the output "
+            f"{names[first]!r}. If they are results too, name the real inputs with --inputs."
+        )

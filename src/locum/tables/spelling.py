@@ -1,0 +1,77 @@
+"""How solvers and spreadsheets spell numbers, missing values and units in one cell."""
+
+import re
+
+PADDING = " \t\n\0\x1a\xa0\u202f\ufeff"
+
+SPREADSHEET_ERRORS = frozenset(["#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv"])
+MISSING = SPREADSHEET_ERRORS | {
+    *("", "-", "--", "—", "?", "na", "n/a", "<na>", "null", "none"),
+    *("nan", "+nan", "-nan", "-nan(ind)", "1.#qnan", "-1.#qnan", "1.#ind", "-1.#ind"),
+}
+
+_EXPONENT = r"(?:[eEdD][-+−]?\d+)?"
+_POINT = rf"(?:\d+(?:\.\d*)?|\.\d+){_EXPONENT}"
+_THOUSANDS = r"[1-9]\d{0,2}(?:[%s]\d{3})+"
+_PLAIN = re.compile(rf"[-+−]?(?:{_POINT}|(?ai:inf(?:inity)?))")
+_LONG_EXPONENT = re.compile(r"([-+]?\d?\.\d+)([-+]\d{3})")  # Fortran drops the E of 1.0E-100
+_WITH_POINT = re.compile(r"[-+−]?" + _THOUSANDS % ",'\xa0\u202f" + r"(?:\.\d*)?")
+_WITH_COMMA = re.compile(rf"[-+−]?(?:\d+,\d+{_EXPONENT}|" + _THOUSANDS % ".'\xa0\u202f" + r"(?:,\d+)?)")
+_COMPLEX = re.compile(rf"\(?(?:[-+]?{_POINT}[-+]{_POINT}[ij]|[-+]?{_POINT}[ij])\)?")
+_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_FOR_PYTHON = str.maketrans("−dD", "-ee", "'\xa0\u202f")
+
+_SYMBOL = (
+    r"(?:[GMkhcmµμun]?(?:m|s|g|N|Nm|Pa|J|W|Hz|V|A|K|rad|bar|mol|L)|deg[CFKR]?|°[CF]?|%|rpm|hr?|min|sec"
+    r"|in|ft|lb[fm]?|[pk]si|kts?|dB)(?:\^?-?\d|[²³])?"
+)
+_UNIT = rf"(?:1/)?{_SYMBOL}(?:[/*·. ]{_SYMBOL})*"
+_UNIT_CELL = re.compile(rf"{_UNIT}|\[.*\]|\(.*\)|-|1|(?i:units?|none|n/a)")
+_QUANTITY = re.compile(rf"([-+−]?\d[\d.,]*{_EXPONENT}) ?\[?({_UNIT})\]?")
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a real or complex number, or a quantity such as `12 mm`, in any spelling."""
+    spellings = (_PLAIN, _WITH_COMMA, _WITH_POINT, _COMPLEX, _LONG_EXPONENT, _QUANTITY)
+    return any(spelling.fullmatch(cell) for spelling in spellings)
+
+
+def is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING and not is_number(cell)
+
+
+def is_unit(cell: str) -> bool:
+    return _UNIT_CELL.fullmatch(cell) is not None
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    """`12 mm` as ("12", "mm"). Any other cell has the unit ""."""
+    quantity = _QUANTITY.fullmatch(cell)
+    return (quantity[1], quantity[2]) if quantity else (cell, "")
+
+
+def reads_two_ways(cell: str) -> bool:
+    """Whether the cell's one mark could be a decimal mark or could separate thousands, as in `1,234`."""
+    return _EITHER.fullmatch(cell) is not None
+
+
+def decimal_mark(cell: str) -> str:
+    """The decimal mark that this cell proves its table to use, or "" if it proves none."""
+    with_point = bool(_PLAIN.fullmatch(cell) or _WITH_POINT.fullmatch(cell))
+    with_comma = bool(_WITH_COMMA.fullmatch(cell))
+    if with_point == with_comma or not ("." in cell or "," in cell):
+        return ""
+    return "." if with_point else ","
+
+
+def to_number(cell: str, decimal: str) -> float | complex | None:
+    """The cell's value, or None for a word. `decimal` settles the cells that read two ways."""
+    if _WITH_COMMA.fullmatch(cell) and (decimal == "," or not reads_two_ways(cell)):
+        return float(cell.replace(".", "").replace(",", ".").translate(_FOR_PYTHON))
+    if _PLAIN.fullmatch(cell) or _WITH_POINT.fullmatch(cell):
+        return float(cell.replace(",", "").translate(_FOR_PYTHON))
+    if fortran := _LONG_EXPONENT.fullmatch(cell):
+        return float(f"{fortran[1]}e{fortran[2]}")
+    if _COMPLEX.fullmatch(cell):
+        return complex(cell.strip("()").replace("i", "j").translate(_FOR_PYTHON))
+    return None

@@ -1,0 +1,140 @@
+"""Tables in text files, whole or piece by piece."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from io import BufferedReader
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from bs4 import UnicodeDammit
+
+from locum.errors import LocumError
+from locum.tables.blocks import SUMMARY_LABELS, chosen_table, named_columns
+from locum.tables.layout import choose_separator, find_blocks
+from locum.tables.rows import COMMENT_MARKS, DELIMITERS, split_rows
+from locum.tables.table import Reading, Table, cast_or_none
+
+_HEAD_RUNS = 24  # lines that start like a number, by which the layout is judged
+_PIECE_BYTES = 2**24
+
+
+def text_table(content: bytes, source: str, reading: Reading, offset: int = 0) -> Table:
+    """The table in `content`, which begins `offset` lines into its file."""
+    text = _decoded(content, source)
+    head, complete = _head(text)
+    separator = reading.separator or choose_separator(head)
+    if not complete and (table := _regular_table(text, head, source, separator, reading)):
+        return replace(table, lines=table.lines + offset)
+    blocks = find_blocks(split_rows(text.split("\n"), separator, offset), separator)
+    return chosen_table(blocks, source, separator, reading)
+
+
+def text_pieces(stream: BufferedReader, source: str, reading: Reading) -> Iterator[Table]:
+    """One table as several, so that a file of any length is read in bounded memory."""
+    content = stream.read(_PIECE_BYTES)
+    if not stream.peek(1) or b"\0" in content[:100]:  # UTF-16 cannot be cut at a byte
+        yield text_table(content + stream.read(), source, reading)
+        return
+    heading, lines_before = b"", 0  # each later piece is read under the first one's heading
+    first = None
+    while content:
+        cut = _last_row_end(content) if stream.peek(1) else len(content)
+        table = text_table(heading + content[:cut], source, reading, lines_before - _count_lines(heading))
+        if first is None:
+            first = table.names
+            heading = b"".join(content[:cut].splitlines(keepends=True)[: table.lines[0] - 1])
+        if table.names != first or table.blocks > 1:
+            raise LocumError(f"{source} holds several tables, and is too long for that. Keep one in it.")
+        yield table
+        lines_before += _count_lines(content[:cut])
+        content = content[cut:] + stream.read(_PIECE_BYTES)
+
+
+def _count_lines(content: bytes) -> int:
+    return content.count(b"\n") or content.count(b"\r")
+
+
+def _last_row_end(content: bytes) -> int:
+    end = b"\n" if b"\n" in content else b"\r"
+    cut = content.rfind(end) + 1
+    if b'"' in content and content.count(b'"', 0, cut) % 2:  # inside a quoted cell of several lines
+        cut = content.rfind(end, 0, content.rfind(b'"', 0, cut)) + 1 or cut
+    return cut or len(content)
+
+
+def _decoded(content: bytes, source: str) -> str:
+    if not content:
+        raise LocumError(f"{source} is empty.")
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    if "\0" in text[:1000].partition("\n")[0].strip("\0"):
+        raise LocumError(f"{source} is not a text table. Save it as CSV (UTF-8), xlsx or Parquet.")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _head(text: str) -> tuple[list[str], bool]:
+    """The lines down to well within the first table, and whether they are all there is."""
+    lines: list[str] = []
+    start = runs = 0
+    while start < len(text) and runs < _HEAD_RUNS and len(lines) < 5000:
+        end = text.find("\n", start) % (len(text) + 1)
+        lines.append(line := text[start:end])
+        digits = sum(map(str.isdigit, line[:200]))
+        runs += 3 * digits > sum(map(str.isalpha, line[:200])) and not line.startswith(COMMENT_MARKS)
+        start = end + 1
+    return lines, start >= len(text)
+
+
+def _regular_table(text: str, head: list[str], source: str, separator: str, reading: Reading) -> Table | None:
+    """The fast way: Arrow splits the rows, if every line from the first run on is a run like it."""
+    blocks = find_blocks(split_rows(head, separator), separator) if separator in DELIMITERS else []
+    if len(blocks) != 1 or blocks[0].heading.fit != 2 or blocks[0].asides:
+        return None
+    names, first = blocks[0].heading.names, blocks[0].rows[0].line
+    if '"' in text and (f'{separator} "' in text or '\n "' in text):  # Arrow would keep these quotes
+        return None
+    skipped = "".join(line + "\n" for line in head[: first - 1]).encode()
+    content = text.encode()
+    end = len(content) - (len(content[-1000:]) - len(content[-1000:].rstrip(b"\n")))
+    body = pa.py_buffer(content)[len(skipped) : end]
+    columns = _split_by_arrow(body, len(names), separator)
+    if not columns or not _all_runs(columns):
+        return None
+    count = len(columns[0])
+    if '"' in text and count != content.count(b"\n", len(skipped), end) + 1:
+        return None
+    top = chosen_table([replace(blocks[0], rows=blocks[0].rows[:1])], source, separator, reading)
+    names, columns = named_columns(names, columns)
+    return replace(top, names=names, cells=columns, lines=np.arange(first, first + count))
+
+
+def _split_by_arrow(body: pa.Buffer, width: int, separator: str) -> list[pa.ChunkedArray]:
+    names = [str(i) for i in range(width)]
+    with suppress(pa.ArrowInvalid):
+        return pa.csv.read_csv(
+            body,
+            pa.csv.ReadOptions(column_names=names),
+            pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ).columns
+    return []
+
+
+def _all_runs(columns: list[pa.ChunkedArray]) -> bool:
+    """Whether no row is a comment, a total, a blank or another row of names."""
+    if _all_numbers(columns[0]):
+        return True
+    starts = pc.utf8_ltrim_whitespace(columns[0])
+    if any(pc.any(pc.starts_with(starts, mark)).as_py() for mark in COMMENT_MARKS):
+        return False
+    return starts[-1].as_py().lower().rstrip(": ") not in SUMMARY_LABELS and any(
+        map(_all_numbers, columns[1:])
+    )
+
+
+def _all_numbers(cells: pa.ChunkedArray) -> bool:
+    if cast_or_none(cells, pa.float64()) is not None:
+        return True
+    return pc.all(pc.match_substring_regex(cells, r"^\s*[-+]?[\d.,]+([eEdD][-+]?\d+)?\s*$")).as_py()

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from locum import LocumError, LocumWarning
+from locum.tables import Reading, roles
+from locum.tables.text import text_table
+
+RNG = np.random.default_rng(0)
+X = RNG.random(12)
+
+
+def table(**columns):
+    return text_table(pd.DataFrame(columns).to_csv(index=False).encode(), "runs.csv", Reading())
+
+
+def test_labels_and_counters_are_no_inputs():
+    runs = table(
+        eval_id=np.arange(12)[::-1],
+        step=np.arange(1, 13),
+        Name=["DP 0", "DP 1"] * 6,
+        interface="NO_ID",
+        folder=[f"/runs/{i}" for i in range(12)],
+        blank=np.nan,
+        response_fn_2=X,
+        **{"Mach Number": X, "blade number": np.arange(3, 15), "case": [1, 2] * 6, "alloy": ["a", "b"] * 6},
+        y=X,
+    )
+    chosen = roles.default_inputs(runs, ["y"])
+    assert chosen.names == ["Mach Number", "blade number", "case", "alloy"]
+    assert chosen.left_out["interface"] == "constant text"
+
+
+def test_a_sweep_through_whole_numbers_is_an_input_when_nothing_else_is():
+    assert roles.default_inputs(table(blades=np.arange(1, 13), y=X), ["y"]).names == ["blades"]
+
+
+def test_columns_after_an_output_draw_a_notice():
+    with pytest.warns(LocumWarning, match="columns cd are used as inputs"):
+        roles.default_inputs(table(alpha=X, cl=X, cd=X), ["cl"])
+
+
+def test_a_complex_column_is_refused_only_when_chosen():
+    runs = table(k=X, f=X + 1j)
+    assert list(roles.real_frame(runs, ["k"])) == ["k"]
+    with pytest.raises(LocumError, match="'f' holds complex numbers"):
+        roles.real_frame(runs, ["k", "f"])
+
+
+def test_a_marker_of_failed_runs_is_told_from_coarse_values():
+    marked = pd.DataFrame(np.where(np.arange(12)[:, None] < 4, -1, RNG.random((12, 2))))
+    assert roles.shared_value(marked) == roles.shared_value(marked[[0]]) == (-1, 4)
+    assert roles.shared_value(pd.DataFrame({"y": [1, 2, 3] * 9})) is None
+    assert roles.shared_value(pd.DataFrame({"y": X})) is None
+
+
+def test_categories_that_differ_by_a_slip_draw_a_notice():
+    with pytest.warns(LocumWarning, match="'steel' and 'Steel.'"):
+        roles.notify_of_near_twins(pd.DataFrame({"alloy": ["steel", "ti", "Steel."], "x": 1}))
