@@ -19,6 +19,7 @@ from locum.modelling.error_bars import ErrorBars
 from locum.modelling.intake import check_aligned, read_amounts
 from locum.modelling.metrics import METRICS, Errors, measure
 from locum.modelling.recipe import Recipe
+from locum.modelling.summary import notebook_html
 from locum.numerics.arrays import Matrix
 from locum.training import Input, Runs
 
@@ -173,6 +174,9 @@ class Model(Record):
             else f"rrms {listing(f'{e:.3g}' for e in np.ravel(self.errors.rrms))}"
         )
         return f"<locum.Model {self.recipe.method.name}: {listing(self.input_names)} -> {listing(self.outputs)}; {rrms}>"
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
 
     @cached_property
     def _one_point(self) -> tuple[int, int] | None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from locum.errors import LocumError, listing, notify
+from locum.tables.spelling import is_word
 from locum.tables.table import Table
 
 _COUNTED = (
@@ -31,9 +32,9 @@ class DefaultInputs:
     left_out: dict[str, str]  # the reason, by name
 
 
-def default_inputs(table: Table, outputs: Sequence[str]) -> DefaultInputs:
-    """The columns that are inputs when the user names none."""
-    candidates = [name for name in table.find(table.names) if name not in outputs]
+def default_inputs(table: Table, outputs: Sequence[str], taken: Sequence[str] = ()) -> DefaultInputs:
+    """The columns that are inputs when the user names none. Those `taken` serve another purpose."""
+    candidates = [name for name in table.find(table.names) if name not in {*outputs, *taken}]
     left_out = {name: why for name in candidates if (why := _why_no_input(table, name, outputs))}
     names = [name for name in candidates if name not in left_out]
     if not names:  # a sweep of one input through 1, 2, 3...
@@ -56,6 +57,37 @@ def real_frame(table: Table, names: Sequence[str]) -> pd.DataFrame:
                 "its own, or choose other columns."
             )
     return frame
+
+
+def number_frame(table: Table, names: Sequence[str]) -> pd.DataFrame:
+    """The named columns, which must hold real numbers, as floats."""
+    frame = real_frame(table, names)
+    for name, column in frame.items():
+        if column.dtype.kind not in "biuf":
+            words = [is_word(str(cell)) for cell in column]
+            row = int(np.argmax(words))
+            raise LocumError(
+                f"{table.source}, line {table.lines[row]}, column {name!r}: {str(column.iloc[row])[:80]!r} "
+                "is not a number. Correct the cell, or declare it a missing value with --missing."
+            )
+    return frame.astype(float)
+
+
+def output_frame(table: Table, outputs: Sequence[str], failed_value: object) -> pd.DataFrame:
+    """The outputs, with NaN in the runs that hold `failed_value` in every one."""
+    y = number_frame(table, outputs)
+    if failed_value is None:
+        if shared := shared_value(y):
+            notify(
+                f"{shared[1]} of {len(y)} rows have the value {shared[0]:.15g} in every output. It is taken "
+                f"for a result. If it marks a failed run, say so with --failed-value={shared[0]:.15g}."
+            )
+        return y
+    if not isinstance(failed_value, int | float):
+        raise LocumError(f"failed_value must be a number, not {failed_value!r}. Declare a word with missing.")
+    failed = (y == failed_value).all(axis=1)
+    notify(f"{failed.sum()} rows have {failed_value:.15g} in every output, and are taken for failed runs.")
+    return y.mask(failed, axis=0)
 
 
 def notify_of_near_twins(frame: pd.DataFrame) -> None:

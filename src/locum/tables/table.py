@@ -32,8 +32,10 @@ class Reading:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise LocumError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
-        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise LocumError(f"The separator must be one character, such as ';', not {self.separator!r}.")
+        if self.separator is not None and self.separator not in [*"\t ,;:|&~^@/"]:
+            raise LocumError(
+                f"The separator must be a tab, a space or one of ,;:|&~^@/ and not {self.separator!r}."
+            )
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,9 @@ class Table:
             return self._text(cells)
         return pd.Series(self._without_declared(numbers), copy=True)
 
-    def as_written(self, name: str) -> pa.ChunkedArray:
+    def as_written(self, position: int) -> pa.ChunkedArray:
         """A column for copying to another table: unchanged, except that decimal commas become points."""
-        cells = self.cells[self.names.index(name)]
+        cells = self.cells[position]
         if cells.type != pa.string():
             return cells
         cells = pc.utf8_trim(cells, spelling.PADDING)

@@ -1,0 +1,75 @@
+"""What `locum fit` is asked to do: a TOML file's settings, overridden by the command line's."""
+
+import inspect
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from locum.errors import LocumError, find_name
+from locum.modelling import fit, load
+from locum.tables import Reading
+from locum.techniques import technique_class
+from locum.training import Technique
+
+FIT_OPTIONS = [
+    name for name in inspect.signature(fit).parameters if name not in ("x", "y", "executor", "progress")
+]
+_TABLE_OPTIONS = [field.name for field in fields(Reading)]
+_KEYS = [*FIT_OPTIONS, *_TABLE_OPTIONS, "outputs", "cv_by", "failed_value", "scheduler"]
+_NAME_LISTS = ("outputs", "inputs", "cv_by", "text", "missing")
+
+
+def read_settings(path: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options by the names that `locum.fit` has for them. `inputs` is a list of names, and what the file
+    says about them is under `distributions`."""
+    settings = {_KEYS[find_name(key, _KEYS, "setting")]: value for key, value in _toml(path).items()}
+    if isinstance(settings.get("inputs"), dict):
+        settings["distributions"] = {name: spec for name, spec in settings["inputs"].items() if spec != {}}
+        settings["inputs"] = list(settings["inputs"])
+    if path is not None and "base" in settings:
+        settings["base"] = load(path.parent / str(settings["base"]))
+    settings |= {key: value for key, value in given.items() if key in _KEYS and value not in (None, (), [])}
+    for key in settings.keys() & _NAME_LISTS:
+        values = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
+        settings[key] = [str(value) for value in values]
+    for key in settings.keys() & {"cv", "transform"}:  # TOML has no None
+        if settings[key] is False or str(settings[key]).lower() == "none":
+            settings[key] = None
+    if str(settings.get("cv")).isdecimal():
+        settings["cv"] = int(settings["cv"])
+    if "cv" in settings and "cv_by" in settings:
+        raise LocumError("Give either cv or cv_by, not both.")
+    settings["technique"] = _technique(settings.get("technique", "auto"))
+    return settings
+
+
+def reading_in(settings: Mapping[str, Any]) -> Reading:
+    return Reading(**{key: settings[key] for key in _TABLE_OPTIONS if key in settings})
+
+
+def _toml(path: Path | None) -> dict[str, Any]:
+    try:
+        return {} if path is None else tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise LocumError(f"Cannot read {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise LocumError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+
+
+def _technique(spec: object) -> Technique:
+    """From a name, or from a table of `name` and options, which may hold further techniques."""
+    options = dict(spec) if isinstance(spec, dict) else {"name": spec}
+    if not isinstance(name := options.pop("name", None), str):
+        raise LocumError('A technique is a name such as "gp", or a table with a name and its options.')
+    kind = technique_class(name)
+    known = [field.name for field in fields(kind)]
+    what = f"option of {kind.name} named"
+    return kind(**{known[find_name(key, known, what)]: _option(value) for key, value in options.items()})
+
+
+def _option(value: object) -> object:
+    if isinstance(value, list):
+        return tuple(map(_option, value))
+    return _technique(value) if isinstance(value, dict) and "name" in value else value

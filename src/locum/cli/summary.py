@@ -1,0 +1,34 @@
+"""A model's summary on the terminal."""
+
+from locum.cli.console import show, show_table
+from locum.errors import listing
+from locum.modelling import Errors, Model
+from locum.modelling.summary import OutputSummary, summarise
+
+_MOST_OUTPUTS = 40
+
+
+def show_summary(model: Model) -> None:
+    table = model.details.get("table", {})
+    show(f"Runs:     {model.details['rows']:,}" + (f" from {table['file']}" if table else ""))
+    names = [f"{each.name} (category)" if each.categories else each.name for each in model.inputs]
+    show(f"Inputs:   {listing(names, 100)}")
+    reasons: dict[str, list[str]] = {}
+    for name, why in table.get("left_out", {}).items():
+        reasons.setdefault(why, []).append(name)
+    if reasons:
+        show("Not used: " + "; ".join(f"{listing(names)} ({why})" for why, names in reasons.items()))
+    show("\nErrors on runs held out in cross-validation:" if model.errors else "")
+    show_errors(model, model.errors)
+
+
+def show_errors(model: Model, errors: Errors | None) -> None:
+    outputs = summarise(model, errors)
+    if len(outputs) > _MOST_OUTPUTS:
+        show(f"(The {_MOST_OUTPUTS} least accurate of {len(outputs)} outputs. --json has them all.)")
+        outputs.sort(
+            key=lambda output: -output.errors.rrms if output.errors and output.errors.rrms > 0 else 0
+        )
+    show_table(OutputSummary.HEADINGS, [output.cells() for output in outputs[:_MOST_OUTPUTS]])
+    if errors is not None:
+        show("RRMS is the RMS error over the output's standard deviation.")

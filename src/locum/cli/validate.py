@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from locum.cli.arguments import (
+    AsJson,
+    Block,
+    Decimal,
+    FailedValue,
+    Missing,
+    ModelFile,
+    Separator,
+    Sheet,
+    reading_of,
+)
+from locum.cli.console import show, show_json
+
+
+def validate(
+    model_file: ModelFile,
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Runs that the model has not seen.")],
+    as_json: AsJson = False,
+    failed_value: FailedValue = None,
+    block: Block = None,
+    sheet: Sheet = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    missing: Missing = None,
+) -> None:
+    """Measure a model's errors on a test set."""
+    from locum.cli.points import test_set
+    from locum.cli.summary import show_errors
+    from locum.modelling import load
+
+    model = load(model_file)
+    reading = reading_of(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing)
+    x, y = test_set(model, table, reading, failed_value)
+    errors = model.validate(x, y)
+    if as_json:
+        show_json(errors.as_dict())
+    else:
+        show(f"Errors on the {len(x):,} runs of {table}:")
+        show_errors(model, errors)
