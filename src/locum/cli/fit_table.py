@@ -1,6 +1,7 @@
 """Fitting a model to the columns of a table that the settings name."""
 
 import re
+import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from locum.cli.fit_config import FIT_OPTIONS, reading_in
 from locum.errors import LocumError, LocumWarning, find_name, listing, notify
 from locum.modelling import Model, fit
 from locum.tables import Table, open_table, roles
-from locum.training.tasks import keeping_best_on_interrupt
+from locum.training.tasks import interrupted_since, keeping_best_on_interrupt
 
 _NAMES_ROWS = re.compile(r"\b[Rr]ows?(\(s\))?:? \d|: \d+(, \d+)*( and \d+ more)?\.$")
 
@@ -40,6 +41,7 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
     options = {key: settings[key] for key in FIT_OPTIONS if key in settings}
     options |= _from_columns(settings, table, inputs, outputs) | {"inputs": settings.get("distributions")}
     counting = f"Rows are counted from 0: row 0 is line {table.lines[0]} of {path.name}."
+    began = time.time()
     try:
         with _executor(settings.get("scheduler")) as executor, keeping_best_on_interrupt():
             model = fit(
@@ -48,6 +50,9 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
     except LocumError as error:
         raise LocumError(f"{error} {counting}" if _NAMES_ROWS.search(str(error)) else error) from error
     notices += model.details["notices"]
+    if interrupted_since(began):
+        notices.append("Ctrl-C ended the search early. The model is the best that was found by then.")
+        notify(notices[-1])
     if any(map(_NAMES_ROWS.search, model.details["notices"])):
         notices.append(counting)
         tell(counting)
