@@ -3,8 +3,11 @@
 import numpy as np
 
 from locum.forms import Affine, Kernel, KernelSum, Posterior, Products, Quadratic, multiplied, summed
+from locum.forms.activation import DECAY, RAMP, SIGMOID, Activation
 from locum.forms.elementwise import FILL, RECIPROCAL, elementwise
 from locum.forms.kernels import GAUSSIAN, MATERN, RATIONAL
+from locum.forms.train import Train
+from locum.forms.trees import Trees
 
 
 def draw(*shape):
@@ -56,6 +59,9 @@ EXAMPLES = {
     "kernels": KERNELS,
     "posterior": Posterior(KERNELS.centres.T, np.full(21, 1e-3), KERNELS, LINEAR, 1.0),
     "leverage": Posterior(draw(9, 3), np.ones(9), trend=LINEAR),
+    "train": Train.of(draw(3, 4) / 3, 1 + draw(3, 4) / 2, [draw(4, 1, 2), draw(1, 2, 3), draw(3, 3, 1)]),
+    "trees": Trees(3, 3, [0, -1, 2, -1, 1, 0, -1, -1, 2, -1, -1, -1, -1], draw(13) / 2),
+    **{f"activation_{function}": Activation(11, function) for function in (SIGMOID, RAMP, DECAY)},
     "sum": summed([kernel_sum(grouped(True)), Affine(draw(2, 3), draw(2))], [0.3, -2]),
     "multiplied": multiplied(Affine(draw(2, 3), draw(2)), kernel_sum(grouped(False), 1)),
 }

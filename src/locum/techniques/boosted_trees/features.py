@@ -1,0 +1,56 @@
+"""The columns that trees split on: the inputs, and directions that cut across them."""
+
+import numpy as np
+
+from locum.forms import Affine, Form, chain, stack
+from locum.forms.elementwise import FILL, elementwise
+from locum.numerics.arrays import IntVector, Matrix
+from locum.training import Job, Sample
+
+_FAR = 1e6  # stands for a missing value: beyond any real one
+_CLEAR_OF_ZERO = 2.0  # LightGBM gives zero a bin of its own, and treats it apart
+_MOST_DIRECTIONS = 16
+
+
+def column_trends(sample: Sample, job: Job) -> IntVector:
+    """For each column, +1 or −1 if the sample's output must rise or fall with it, else 0."""
+    flip = -1 if sample.scaling.sign[0] < 0 else 1  # a negative output falls as the log of its size rises
+    return np.array([flip * job.monotone[c.source] if job.monotone else 0 for c in sample.columns])
+
+
+def split_columns(sample: Sample, trends: IntVector, oblique: bool) -> tuple[Form, IntVector]:
+    """The map to the columns that are split on, and their trends.
+
+    An input with gaps appears twice, once with its missing values lowest and once highest, so that each split
+    can send them either way. Oblique directions leave out such inputs, categories, and those with a trend.
+    """
+    count = len(sample.columns)
+    gaps = np.flatnonzero([column.input.gaps for column in sample.columns])
+    sources = np.concatenate([np.arange(count), gaps])
+    fill = np.where(np.arange(len(sources)) < count, -_FAR, _FAR)
+    own = elementwise(count, FILL, sources=sources, knee=fill, offset=_CLEAR_OF_ZERO)
+    free = free_columns(sample, trends)
+    if not oblique or len(free) < 2:
+        return own, trends[sources]
+    directions = _directions(sample.x[:, free])
+    across = Affine(directions, _CLEAR_OF_ZERO * abs(directions).sum(axis=1))
+    both = stack([own, chain(elementwise(count, sources=free), across)])
+    return both, np.concatenate([trends[sources], np.zeros(across.n_out, int)])
+
+
+def free_columns(sample: Sample, trends: IntVector) -> IntVector:
+    plain = [column.level is None and not column.input.gaps for column in sample.columns]
+    return np.flatnonzero(plain & (trends == 0))
+
+
+def _directions(x: Matrix) -> Matrix:
+    """The principal axes, and each input with what it shares with the others taken out (ZCA whitening)."""
+    spread = x.std(axis=0)
+    standard = (x - x.mean(axis=0)) / spread
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(x))
+    real = variances > 1e-8  # along the rest, the runs differ by rounding alone
+    variances, axes = variances[real], axes[:, real]
+    axes = axes * np.sign(np.cos(np.arange(len(axes))) @ axes)  # LAPACK's signs hang on rounding
+    whitened = axes / np.sqrt(variances + 1e-4) @ axes.T
+    most_shared = np.argsort(whitened.diagonal().round(9), kind="stable")[-_MOST_DIRECTIONS:]
+    return np.vstack([axes.T[-_MOST_DIRECTIONS:], whitened[most_shared]]) / spread
