@@ -13,10 +13,11 @@ from locum.training.distance import distance_variance
 from locum.training.job import Job
 from locum.training.runs import Runs, varies
 from locum.training.scaling import Scaling, Transform
+from locum.training.stacking import held_out_misses, stacked
 from locum.training.tasks import run_tasks
 from locum.training.technique import Fit, Request, Strategy, Technique
 
-_SCOUT_ROWS = 300
+_SCOUT_ROWS = 200
 
 
 def train(technique: Technique, runs: Runs, job: Job) -> Fit:
@@ -24,20 +25,30 @@ def train(technique: Technique, runs: Runs, job: Job) -> Fit:
     and `held_out` if the job asks for it."""
     if not varies(runs.x).any() or not varies(runs.y).any():
         return _level(runs)
+    fit = stacked(candidate_fits(technique, runs, job), runs)
+    return fit if fit.variance else replace(fit, variance=distance_variance(runs, job))
+
+
+def candidate_fits(technique: Technique, runs: Runs, job: Job) -> list[Fit]:
+    """The fits that a technique offers, in the user's units, before they are blended."""
     _check_size(technique, runs)
-    if not technique.can(Request.WEIGHTS):
-        runs = replace(runs, weights=None)  # a user's were refused earlier; these count merged replicates
+    runs = _as_honoured(technique, runs)
     if isinstance(technique, Strategy):
         fit = technique.combine(runs, job)
-        fit = replace(fit, details={"technique": technique.name} | fit.details)
+        fits = [replace(fit, details={"technique": technique.name} | fit.details)]
     else:
-        job = job if job.transform is not None else _with_transform(technique, runs, job)
-        fit = _fit_scaled(technique, runs, job)
-    if fit.variance is None:
-        fit = replace(fit, variance=distance_variance(runs, job))
-    if job.held_out and fit.held_out is None:
-        fit = replace(fit, held_out=_refitted(technique, runs, job))
-    return fit
+        job = job if job.transform is not None else ranked_transforms(technique, runs, job)[0]
+        scaling = Scaling.of(runs, transform := job.transform or Transform())
+        fits = technique.candidates(scaling.sample(runs), job)
+        fits = [_unscaled(fit, technique.name, scaling, transform, runs) for fit in fits]
+    if job.held_out and fits[0].held_out is None:
+        return [replace(fits[0], held_out=_refitted(technique, runs, job))]
+    return fits
+
+
+def _as_honoured(technique: Technique, runs: Runs) -> Runs:
+    """A user's weights were refused earlier if need be; those left here count merged replicates."""
+    return runs if runs.weights is None or technique.can(Request.WEIGHTS) else replace(runs, weights=None)
 
 
 def requests_of(runs: Runs, job: Job) -> list[Request]:
@@ -73,10 +84,7 @@ def _check_size(technique: Technique, runs: Runs) -> None:
         )
 
 
-def _fit_scaled(technique: Technique, runs: Runs, job: Job) -> Fit:
-    transform = job.transform or Transform()
-    scaling = Scaling.of(runs, transform)
-    fit = technique.fit(scaling.sample(runs), job)
+def _unscaled(fit: Fit, name: str, scaling: Scaling, transform: Transform, runs: Runs) -> Fit:
     form = chain(scaling.input_form, fit.form, scaling.output_form)
     return replace(
         fit,
@@ -85,7 +93,7 @@ def _fit_scaled(technique: Technique, runs: Runs, job: Job) -> Fit:
         noise=fit.noise and scaling.variance_form(fit.noise, form),
         held_out=None if fit.held_out is None else scaling.output_form(fit.held_out),
         evidence=None if fit.evidence is None else fit.evidence + scaling.log_jacobian(runs),
-        details={"technique": technique.name, "logs": transform.names(runs)} | fit.details,
+        details={"technique": name, "logs": transform.names(runs)} | fit.details,
         state=fit.state | {"logs": [list(transform.inputs), list(transform.outputs)]},
     )
 
@@ -110,22 +118,24 @@ def transform_candidates(runs: Runs) -> list[Transform]:
     return list(dict.fromkeys([Transform(), Transform(both.inputs), Transform((), both.outputs), both]))
 
 
-def _with_transform(technique: Technique, runs: Runs, job: Job) -> Job:
-    """The job with its logs settled by quick fits: on their evidence, or else their held-out error."""
+def ranked_transforms(technique: Technique, runs: Runs, job: Job) -> list[Job]:
+    """The job with each choice of logs, the most promising first, as quick fits to a few rows judge them."""
     candidates = transform_candidates(runs) if technique.tries_transforms or job.try_transforms else []
     if len(candidates) < 2 or job.out_of_time():
-        return replace(job, transform=Transform())
+        return [replace(job, transform=Transform())]
     scout = technique.scout()
-    few = runs.take(job.subsample(len(runs), _SCOUT_ROWS))
+    few = runs.take(
+        job.subsample(len(runs), max(_SCOUT_ROWS, 10 * len(runs.inputs)) // (1 + (job.effort == 1)))
+    )
     if any(not scout.can(request) for request in requests_of(few, job)):
         scout = technique
     quick = replace(job.within(0.3), effort=1, held_out=True, start={}, executor=None)
     tasks = [partial(_scouted, scout, few, replace(quick, transform=each)) for each in candidates]
     fits = run_tasks(tasks, job.executor)
-    best = int(np.argmax([_merit(fit, few) for fit in fits]))
-    winner = fits[best]
-    start = winner.state if winner and scout.name == technique.name and not job.start else job.start
-    return replace(job, transform=candidates[best], start=start)
+    warm = scout.name == technique.name and not job.start
+    starts = [fit.state if fit and warm else job.start for fit in fits]
+    order = np.argsort([-_merit(fit, few) for fit in fits], kind="stable")
+    return [replace(job, transform=candidates[i], start=starts[i]) for i in order]
 
 
 def _scouted(scout: Technique, runs: Runs, job: Job) -> Fit | None:
@@ -136,10 +146,8 @@ def _scouted(scout: Technique, runs: Runs, job: Job) -> Fit | None:
 
 
 def _merit(fit: Fit | None, runs: Runs) -> float:
-    if fit is None or fit.held_out is None:
+    """Less the log of the held-out error in the user's units, which is noisy; the evidence steadies it."""
+    if fit is None or fit.held_out is None or not (misses := held_out_misses([fit], runs)).size:
         return -np.inf
-    if fit.evidence is not None:
-        return fit.evidence
-    misses = ((fit.held_out - runs.y) / np.where(varies(runs.y), runs.y.std(axis=0), 1.0)) ** 2
-    misses = misses * (1.0 if runs.weights is None else runs.weights[:, None])
-    return -max(float(misses[np.isfinite(misses)].sum()), 1e-20)  # at rounding level, no logs wins the tie
+    merit = -0.5 * np.log(max(np.mean(misses**2), 1e-22))  # at rounding level, no logs wins the tie
+    return merit if fit.evidence is None else merit + fit.evidence / runs.y.size

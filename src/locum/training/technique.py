@@ -34,7 +34,8 @@ class Fit:
     `variance` is the shape of the function's own error, for each output or one for all; without it, distance
     from the data serves. `noise` is the variance of a new observation about the function. Both are scaled
     later, on held-out residuals. `held_out` predicts each row without its own output, and `evidence` is the
-    log density of the outputs. `details` and `state` hold only numbers, text, lists, dicts and arrays: the
+    log density of the outputs; `freedom` counts hyperparameters that did see the held-out rows.
+    `details` and `state` hold only numbers, text, lists, dicts and arrays: the
     first is shown to users, and the second comes back as `job.start`. `notices` become warnings.
     """
 
@@ -43,6 +44,7 @@ class Fit:
     noise: Form | None = None
     held_out: Matrix | None = None
     evidence: float | None = None
+    freedom: float = 0.0
     details: dict[str, Any] = field(default_factory=dict)
     state: dict[str, Any] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
@@ -69,6 +71,10 @@ class Technique:
 
     def fit(self, sample: Sample, job: Job) -> Fit:
         raise NotImplementedError
+
+    def candidates(self, sample: Sample, job: Job) -> list[Fit]:
+        """Override to offer several fits, each with `held_out`. The best of them are blended."""
+        return [self.fit(sample, job)]
 
     def can(self, request: Request) -> bool:
         """Override where that depends on the options."""

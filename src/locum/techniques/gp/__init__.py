@@ -1,40 +1,256 @@
 """Gaussian-process regression, or kriging."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from locum.forms import Products
-from locum.techniques.gp.conditioning import condition
-from locum.techniques.gp.covariance import Covariance
-from locum.techniques.gp.likelihood import Likelihood
-from locum.techniques.gp.tuning import tune
+from locum.errors import LocumError
+from locum.forms import Chain, Form, Products
+from locum.limits import require_memory
+from locum.numerics.arrays import Vector
+from locum.techniques.gp import search as changes
+from locum.techniques.gp.covariance import PROFILES, Covariance, Values
+from locum.techniques.gp.gradients import SMOOTH_ENOUGH
+from locum.techniques.gp.results import finished
+from locum.techniques.gp.search import Change, Search
+from locum.techniques.gp.structure import Problem, Structure
+from locum.techniques.gp.trends import DEGREES
+from locum.techniques.gp.tuning import Tuned
 from locum.training import Fit, Job, Request, Sample, Technique
+
+LAYOUTS = ("periodic", "additive", "product", "rotated", "two_scale")
+
+# By effort: the observations on which structures are compared, and on which hyperparameters are settled.
+_SEARCH_SIZE = (250, 350, 500, 800, 1500)
+_TUNING_SIZE = (1000, 2000, 2500, 5000, 12000)
+_FINALISTS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
 class GP(Technique):
-    """Gaussian-process regression."""
+    """A Gaussian process with a length scale for each input, tuned by restricted maximum likelihood.
+
+    Left alone, it searches kernels, trends, input warps and noise models, and blends the best few. With a
+    kernel named, it fits that one process; the other options then default to the plainest choice.
+
+    Attributes:
+        kernel: "auto"; a radial kernel, "squared_exponential", "matern12", "matern32", "matern52",
+            "matern72", "matern92" or "rational_quadratic"; or "periodic", "additive", "product" (of
+            1 − w + w·k over the inputs), "rotated" (Mahalanobis) or "two_scale" (smooth plus rough).
+        trend: "auto", "none" (the outputs' mean), "constant", "linear", "quadratic", or "chaos" for the terms
+            that a sparse polynomial chaos expansion selects.
+        noise: "auto", "constant", "varying" (with the inputs), or its variance in the output's units.
+        outliers: Whether runs that the others contradict are given less weight; None decides by the data.
+        warp: Whether each input is stretched by a learned monotone map; None decides by the data.
+        length_scale: Fixes the length scales, in the inputs' units: one number or one for each input.
+        variance: Fixes the process's variance, in the output's units.
+    """
 
     kernel: str = "auto"
+    trend: str = "auto"
+    noise: str | float = "auto"
+    outliers: bool | None = None
+    warp: bool | None = None
+    length_scale: float | Sequence[float] | None = None
+    variance: float | None = None
 
     name = "gp"
-    honours = frozenset({Request.WEIGHTS, Request.NOISE_VARIANCE, Request.EXACT, Request.JOINT})
+    honours = frozenset(
+        {Request.WEIGHTS, Request.NOISE_VARIANCE, Request.GRADIENTS, Request.EXACT, Request.JOINT}
+    )
+
+    def __post_init__(self) -> None:
+        self.require_choice("kernel", "auto", *PROFILES, *LAYOUTS)
+        self.require_choice("trend", "auto", "none", *DEGREES, "chaos")
+        self.require_choice("outliers", None, True, False)
+        self.require_choice("warp", None, True, False)
+        self.require_number("variance", 1e-300)
+        if isinstance(self.noise, str | None):
+            self.require_choice("noise", "auto", "constant", "varying")
+        else:
+            self.require_number("noise", 0)
+        if self.length_scale is not None:
+            lengths = np.ravel(self.length_scale)
+            if (
+                lengths.dtype.kind not in "iuf"
+                or not lengths.size
+                or not (np.isfinite(lengths) & (lengths > 0)).all()
+            ):
+                self._refuse("length_scale", "a positive number, or one for each input")
+            object.__setattr__(self, "length_scale", tuple(lengths.astype(float).tolist()))
+        if (self.length_scale or self.variance) and self.kernel not in PROFILES:
+            self._refuse("kernel", "a radial one such as 'matern52' when length_scale or variance is fixed")
+
+    @property
+    def tries_transforms(self) -> bool:  # type: ignore[override]
+        return not (self.length_scale or self.variance) and isinstance(self.noise, str)
+
+    def can(self, request: Request) -> bool:
+        plain_noise = self.noise != "varying" and not self.outliers
+        limits = {
+            Request.GRADIENTS: plain_noise and self.kernel in ("auto", *SMOOTH_ENOUGH),
+            Request.EXACT: not self.outliers and self.noise in ("auto", 0) and self.kernel != "additive",
+            Request.NOISE_VARIANCE: self.noise == "auto",
+        }
+        return limits.get(request, request in self.honours)
+
+    def scout(self) -> Technique:
+        return replace(self, trend="auto") if self.trend == "chaos" else self
 
     def fit(self, sample: Sample, job: Job) -> Fit:
-        n, d = sample.x.shape
+        return self._fits(sample, job, self._chaos_terms(sample, job), 1)[0]
+
+    def candidates(self, sample: Sample, job: Job) -> list[Fit]:
+        most = _FINALISTS if self.kernel == "auto" and job.effort > 1 else 1
+        return self._fits(sample, job, self._chaos_terms(sample, job), most)
+
+    def fit_with_trend(self, sample: Sample, job: Job, trend: Form) -> Fit:
+        """The process whose trend is a combination of this form's outputs. Put a constant term first."""
+        return self._fits(sample, job, trend, 1)[0]
+
+    def explore(self, problem: Problem, job: Job) -> list[tuple[Structure, Tuned]]:
+        """The structures that these options allow, tuned on at most a few hundred rows, the best first."""
+        problem = problem.take(
+            job.subsample(len(problem.sample), _rows_for(_SEARCH_SIZE, problem.sample, job))
+        )
+        search = Search(problem, job)
+        first = self._first_structure(problem)
+        if self.kernel in LAYOUTS:
+            changes.begin_with_layout(search, first, self.kernel)
+        else:
+            search.begin(first, job.start)
+        search.climb(self._changes(problem, job), passes=(1, 1, 2, 3, 4)[job.effort - 1])
+        ranked = sorted(search.found.items(), key=lambda item: -item[1].evidence)
+        return [item for item in ranked if np.isfinite(item[1].evidence)] or ranked[:1]
+
+    def problem(self, sample: Sample, job: Job, basis: Form | None = None) -> Problem:
+        """The sample with what these options fix, in the sample's units."""
+        unit = float(np.mean(sample.scaling.spread**2))
+        noise = None if sample.noise_variance is None else sample.noise_variance.mean(axis=1)
+        if not isinstance(self.noise, str):
+            noise = np.full(len(sample), self.noise / unit)
+        fixed: Values = {} if self.length_scale is None else {"scales": self._log_scales(sample)}
+        variance = self.variance and self.variance / unit
+        if job.exact or (noise is not None and not noise.any()):
+            fixed["nugget"], noise = np.array([-60.0]), None
+        elif variance and noise is not None:
+            fixed["nugget"] = np.array([-np.log(variance)])
+        return Problem(sample, fixed, variance, noise, basis)
+
+    def _fits(self, sample: Sample, job: Job, basis: Form | None, most: int) -> list[Fit]:
+        size = len(sample) * _observations_per_row(sample)
+        require_memory(
+            8.0 * size**2 * (1.3 if sample.gradients is None else 6),
+            f"An exact Gaussian process on {size:,} observations",
+            "Use 'sparse_gp', whose memory grows only in step with the rows.",
+        )
+        problem = self.problem(sample, job, basis)
+        found = self.explore(problem, job.within(0.5 if size > _SEARCH_SIZE[job.effort - 1] else 0.8))
+        if len(found[0][1].likelihood.x) < len(sample):
+            most = min(most, max(1, 4000 // size))
+            found = [
+                (structure, _retuned(problem, structure, tuned, job))
+                for structure, tuned in _unlike(found, most)
+            ]
+        fits: list[Fit] = []
+        for structure, tuned in found[:most]:
+            if not fits or not job.out_of_time():
+                fits.append(finished(problem, structure, tuned, job, held_out=job.held_out or most > 1))
+        return fits
+
+    def _first_structure(self, problem: Problem) -> Structure:
+        columns = problem.sample.columns
         covariance = Covariance(
-            tuple(c.source for c in sample.columns),
-            tuple(c.level is None for c in sample.columns),
-            "matern52" if self.kernel == "auto" else self.kernel,
+            tuple(column.source for column in columns),
+            tuple(column.level is None for column in columns),
+            self.kernel if self.kernel in PROFILES else "matern52",
+            warp=bool(self.warp),
         )
-        trend = Products.of(np.zeros((d, 1)), np.ones((d, 1)), np.zeros((1, d), int))
-        known = sample.noise_variance is not None
-        noise = sample.noise_variance.mean(axis=1) if sample.noise_variance is not None else np.ones(n)
-        noise = noise if sample.weights is None else noise / sample.weights
-        likelihood = Likelihood(covariance, sample.x, sample.y, trend, noise, known)
-        tuned = tune(
-            likelihood, job.start, {"nugget": np.array([-39.0])} if job.exact else {}, stop=job.out_of_time
+        trend = (
+            "given" if problem.basis else self.trend.replace("auto", "constant").replace("chaos", "constant")
         )
-        fit = condition(likelihood, tuned.values, job.held_out)
-        return replace(fit, evidence=tuned.evidence, state=tuned.values)
+        return Structure(covariance, trend, self.noise == "varying", bool(self.outliers))
+
+    def _changes(self, problem: Problem, job: Job) -> list[Change]:
+        if self.kernel != "auto":
+            return [changes.smoothness] if self.kernel in ("additive", "product", "rotated") else []
+        plain = problem.sample.gradients is None
+        learned = (
+            plain and self.noise == "auto" and problem.known_noise is None and "nugget" not in problem.fixed
+        )
+        free_trend = self.trend == "auto" and problem.basis is None
+        offered = [  # each with the least effort at which it is tried
+            (changes.smoothness, 1, True),
+            (changes.trend, 1, free_trend),
+            (changes.warp, 1, self.warp is None),
+            (changes.outliers, 2, learned and self.outliers is None),
+            (changes.varying_noise, 3, learned),
+            (changes.product, 2, plain),
+            (changes.rotate, 2, plain),
+            (changes.two_scale, 3, plain),
+            (changes.pursue, 3, plain),
+            (changes.quadratic, 3, free_trend),
+            (changes.bend, 3, plain and self.warp is not False),
+        ]
+        return [change for change, effort, allowed in offered if allowed and effort <= job.effort]
+
+    def _log_scales(self, sample: Sample) -> Vector:
+        lengths = np.ravel(np.asarray(self.length_scale))
+        if len(lengths) not in (1, sample.scaling.inputs):
+            raise LocumError(
+                f"GP: length_scale has {len(lengths)} entries for {sample.scaling.inputs} inputs."
+            )
+        return np.log(
+            [column.half_width / lengths[column.source % len(lengths)] for column in sample.columns]
+        )
+
+    def _chaos_terms(self, sample: Sample, job: Job) -> Form | None:
+        if self.trend != "chaos":
+            return None
+        from locum.techniques.sparse_pce import SparsePCE
+
+        form: Any = (
+            SparsePCE().fit(replace(sample, gradients=None), replace(job, held_out=False, exact=False)).form
+        )
+        *before, expansion = form.links if isinstance(form, Chain) else [form]
+        assert isinstance(expansion, Products)
+        indices = expansion.indices
+        weight = np.where(indices.any(axis=1), abs(np.asarray(expansion.coefficients)).max(axis=1), np.inf)
+        kept = np.argsort(-weight, kind="stable")[: max(len(sample) // 3, 1)]
+        return Chain((*before, Products.of(expansion.a, expansion.b, indices[kept])))
+
+
+def _observations_per_row(sample: Sample) -> int:
+    return (
+        1
+        if sample.gradients is None
+        else 1 + round(np.isfinite(sample.gradients).all(axis=1).sum() / len(sample))
+    )
+
+
+def _rows_for(sizes: tuple[int, ...], sample: Sample, job: Job) -> int:
+    size = max(sizes[job.effort - 1], min(10 * sample.x.shape[1], 2000))
+    return max(size // _observations_per_row(sample), 10)
+
+
+def _unlike(found: list[tuple[Structure, Tuned]], most: int) -> list[tuple[Structure, Tuned]]:
+    """The best of each layout, which blend better than near twins."""
+    kinds: dict[tuple[str, bool], tuple[Structure, Tuned]] = {}
+    for structure, tuned in found:
+        kinds.setdefault((structure.covariance.layout, bool(structure.covariance.rank)), (structure, tuned))
+    return list(kinds.values())[:most]
+
+
+def _retuned(problem: Problem, structure: Structure, tuned: Tuned, job: Job) -> Tuned:
+    """From a subsample's hyperparameters to those of all the rows, or of as many as the effort allows."""
+    if job.out_of_time():
+        return tuned
+    rows = job.subsample(len(problem.sample), _rows_for(_TUNING_SIZE, problem.sample, job))
+    how = {
+        "tolerance": len(rows) / 200,
+        "most_steps": 4 + 2 * job.effort,
+        "stop": job.within(0.6).out_of_time,
+    }
+    return problem.take(rows).tuned(structure, tuned.values, **how)

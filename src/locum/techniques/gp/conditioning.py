@@ -7,7 +7,7 @@ import numpy as np
 from locum.errors import LocumError
 from locum.forms import Affine, Form, KernelSum, Posterior, Products, chain, scaled, summed
 from locum.forms.elementwise import EXP, constant, elementwise
-from locum.numerics.arrays import Matrix
+from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.lapack import invert_factorised, over_triangle
 from locum.techniques.gp.covariance import Values
 from locum.techniques.gp.likelihood import Likelihood, Solved
@@ -15,39 +15,61 @@ from locum.training import Fit
 
 # Huge weights of opposite signs magnify rounding, which differs between this library and an export's
 # consumer. They are kept small enough for all to agree to this share of the output's spread.
-_AGREEMENT = 4e-8
+AGREEMENT = 1.5e-7
 
 
-def condition(likelihood: Likelihood, values: Values, held_out: bool = False) -> Fit:
-    """The posterior. `held_out` adds leave-one-out predictions, at these hyperparameters."""
+def condition(
+    likelihood: Likelihood, values: Values, held_out: IntVector | None = None, agreement: float = AGREEMENT
+) -> Fit:
+    """The posterior. `held_out` labels the rows; each is then also predicted without all of its label."""
     embedding, kernel = likelihood.covariance.form(values), likelihood.covariance.kernel(values)
     centres = embedding(likelihood.x).T
-    solved, weights, jitter = solve_soundly(likelihood, values, centres)
+    solved, weights, jitter = _solve_soundly(likelihood, values, centres, agreement)
     kernels = KernelSum(kernel, centres)
-    mean = with_trend(
-        chain(embedding, replace(kernels, weights=weights)), likelihood.trend, solved.coefficients
-    )
+    kernel_part = chain(embedding, likelihood.mean(values, kernels, weights))
     noise = likelihood.diagonal(values)[: len(likelihood.x)] + jitter
     posterior = Posterior(likelihood.x, noise, chain(embedding, kernels), likelihood.trend, kernel.diagonal)
     each = elementwise(1, sources=[0] * len(weights), gain=solved.variance)
+    misses = None if held_out is None else left_out(solved, weights, held_out[likelihood.owners])[0]
     return Fit(
-        form=mean,
+        form=with_trend(kernel_part, likelihood.trend, solved.coefficients),
         variance=chain(posterior, each),
-        noise=chain(_noise_form(likelihood, values), each),
-        held_out=likelihood.y - _left_out_residuals(solved, weights) if held_out else None,
+        noise=chain(noise_form(likelihood, values), each),
+        held_out=None if misses is None else likelihood.y - misses[: len(likelihood.y)],
+        details={"variance": solved.variance},
     )
 
 
-def solve_soundly(likelihood: Likelihood, values: Values, centres: Matrix) -> tuple[Solved, Matrix, float]:
+def left_out(solved: Solved, weights: Matrix, labels: IntVector) -> tuple[Matrix, Vector]:
+    """Each observation less its prediction from those of other labels, `P_SS⁻¹ α_S` (Dubrule 1983), and
+    P's diagonal. This uses up the factor."""
+    trend = over_triangle(solved.basis.copy(), inverse := solved.factor)
+    invert_factorised(inverse)
+    precision = np.maximum(inverse.diagonal() - np.einsum("qn,qn->n", trend, trend), 1e-300)
+    misses = weights.T / precision[:, None]
+    for label in np.flatnonzero(np.bincount(labels) > 1):
+        rows = np.flatnonzero(labels == label)
+        lower = np.tril(inverse[np.ix_(rows, rows)] - trend[:, rows].T @ trend[:, rows])
+        misses[rows] = np.linalg.pinv(lower + np.tril(lower, -1).T, 1e-15, hermitian=True) @ weights.T[rows]
+    return misses, precision
+
+
+def _solve_soundly(
+    likelihood: Likelihood, values: Values, centres: Matrix, agreement: float
+) -> tuple[Solved, Matrix, float]:
     """The solved system and its weights α, with the least extra nugget that keeps α sound."""
-    for growth in (0.0, *4.0 ** np.arange(1, 24)):
+    jitter = 0.0
+    while jitter < 1e6:
         matrix = likelihood.matrix(values, centres)
-        matrix.reshape(-1)[:: len(matrix) + 1] *= 1 + growth * likelihood.jitter
+        matrix.reshape(-1)[:: len(matrix) + 1] *= 1 + jitter
+        excess = 10.0
         if solved := likelihood.solve(values, matrix):
             weights = over_triangle(solved.residuals.copy(), solved.factor)
-            if np.finfo(float).eps * np.linalg.norm(weights, axis=1).max() < _AGREEMENT:
-                return solved, weights, growth * likelihood.jitter
+            excess = np.finfo(float).eps * np.linalg.norm(weights, axis=1).max() / agreement
+            if excess < 1:
+                return solved, weights, jitter
         del matrix, solved
+        jitter = max(jitter, likelihood.jitter) * np.clip(np.nan_to_num(excess, nan=10.0), 2.5, 100.0)
     raise LocumError("The Gaussian process cannot be solved for these runs. Try another kernel or technique.")
 
 
@@ -61,23 +83,11 @@ def with_trend(kernel_part: Form, trend: Form | None, coefficients: Matrix) -> F
     return summed([kernel_part, replace(trend, coefficients=coefficients.T)])
 
 
-def _noise_form(likelihood: Likelihood, values: Values) -> Form:
+def noise_form(likelihood: Likelihood, values: Values) -> Form:
     """The noise of a new observation, of typical weight, in units of σ²."""
-    noise = likelihood.noise[: len(likelihood.x)]
+    noise = likelihood.noise
     level = np.exp(values["nugget"][0]) * (noise.mean() if likelihood.known_noise else np.median(noise))
     if likelihood.noise_basis is None:
         return constant(likelihood.x.shape[1], level)
-    exponent = Affine(values["spread"][None], np.zeros(1))
-    highest = chain(likelihood.noise_basis, exponent)(likelihood.x).max()
-    return chain(likelihood.noise_basis, exponent, elementwise(1, EXP, knee=highest, gain=level))
-
-
-def _left_out_residuals(solved: Solved, weights: Matrix) -> Matrix:
-    return weights.T / left_out_precision(solved)[:, None]
-
-
-def left_out_precision(solved: Solved) -> np.ndarray:
-    """P's diagonal: σ² over the variance of each row given the others (Dubrule 1983). Uses up the factor."""
-    trend = over_triangle(solved.basis.copy(), solved.factor)
-    invert_factorised(solved.factor)
-    return np.maximum(solved.factor.diagonal() - np.einsum("qn,qn->n", trend, trend), 1e-300)
+    exponent = chain(likelihood.noise_basis, Affine(values["spread"][None], np.zeros(1)))
+    return chain(exponent, elementwise(1, EXP, knee=exponent(likelihood.x).max(), gain=level))

@@ -26,7 +26,9 @@ PROFILES = {
     "matern92": (MATERN, 4.5),
     "rational_quadratic": (RATIONAL, 1.0),
 }
-LAYOUTS = ("periodic", "additive", "product", "rotated", "two_scale")
+KNOB = dict(
+    dir=1.5, dstep=1.0, floor=0.1, margin=0.1, opt=4, evw=0.3, rob=0.3, ridge=0.05, adj=1, passes=2, top=4
+)
 
 _LEAST_WARP = 1e-4  # nearer zero, (exp(a·u) − 1)/a would lose its digits
 
@@ -57,9 +59,9 @@ class Covariance:
     """`sources` gives the input behind each column; a category's indicators share one, and are not `numeric`.
 
     With `warp`, each numeric column u first becomes `(exp(a·u) − 1)/a`, plus `bends` sine waves. Then:
-    radial scales each column; additive and product give each input a kernel and a share of its own; rotated
-    appends `rank` learned directions; two_scale adds a `rough` kernel on shorter scales; and periodic wraps
-    each column round a circle.
+    radial scales each column; additive and product give each input a kernel and a share of its own; two_scale
+    adds a `rough` kernel on shorter scales; and periodic wraps each column round a circle. The first three can
+    be rotated, by appending `rank` learned directions: a Mahalanobis distance of diagonal plus low rank.
     """
 
     sources: tuple[int, ...]
@@ -69,6 +71,7 @@ class Covariance:
     warp: bool = False
     bends: int = 0
     rank: int = 0
+    reach: tuple[float, ...] = ()  # the size expected of a direction's entries, by column
     rough: str = "matern32"
 
     @cached_property
@@ -78,7 +81,7 @@ class Covariance:
             "scales": Block(d, np.log(1.0 / np.sqrt(d)), -1.0, 4.0, -14.0, 9.0, 1.5),
             "warps": Block(curved * self.warp, 0.0, 0.0, 0.7, -5.0, 5.0, 0.6),
             "bends": Block(curved * self.bends, 0.0, 0.0, 0.3, -5.0, 5.0, 0.4),
-            "directions": Block(d * self.rank, 0.0, 0.0, 2.0, -300.0, 300.0, 1.0),
+            "directions": Block(d * self.rank, 0.0, 0.0, KNOB["dir"], -300.0, 300.0, KNOB["dstep"]),
             "periods": Block(d * (self.layout == "periodic"), 0.0, 0.0, 2.0, -6.0, 4.0, 0.1),
             "shares": Block(
                 groups * (self.layout in ("additive", "product")), 0.0, 0.0, 4.0, -25.0, 25.0, 2.0
@@ -91,8 +94,13 @@ class Covariance:
 
     @property
     def name(self) -> str:
-        words = [self.profile] if self.layout == "radial" else [self.layout, self.profile]
-        return " ".join(["warped"] * self.warp + ["bent"] * bool(self.bends) + words)
+        maps = (
+            ["warped"] * self.warp + ["bent"] * bool(self.bends) + [f"rotated({self.rank})"] * bool(self.rank)
+        )
+        return " ".join(maps + [self.layout] * (self.layout != "radial") + [self.profile])
+
+    def directions(self, values: Values) -> Matrix:
+        return values["directions"].reshape(self.rank, -1) * self.reach
 
     def kernel(self, values: Values) -> Kernel:
         family, shape = PROFILES[self.profile]
@@ -136,9 +144,13 @@ class Covariance:
             links.append((every + d, finer))
             z = np.vstack([z, finer * w])
         if self.rank:
-            turned = values["directions"].reshape(self.rank, d)
+            turned = self.directions(values)
             entries = np.arange(turned.size)
-            own.append(Direction("directions", entries, d + entries // d, w[entries % d]))
+            own.append(
+                Direction(
+                    "directions", entries, d + entries // d, (w * np.array(self.reach)[:, None])[entries % d]
+                )
+            )
             links += [(np.full(d, d + k), turned[k][:, None]) for k in range(self.rank)]
             z = np.vstack([z, turned @ w])
         return z, own + _carried(moves, links)
@@ -156,7 +168,7 @@ class Covariance:
                 warp, elementwise(d, SINE, sources=twice, shift=shift, scale=turn[twice], gain=scales[twice])
             )
         if self.rank:
-            matrix = np.vstack([np.diag(scales), values["directions"].reshape(self.rank, d)])
+            matrix = np.vstack([np.diag(scales), self.directions(values)])
             return chain(warp, Affine(matrix, np.zeros(len(matrix))))
         if self.layout == "two_scale":
             scales = np.concatenate([scales, np.exp(values["rough_scales"])])
@@ -170,7 +182,7 @@ class Covariance:
     def _bounds(self) -> IntVector:
         d = len(self.sources)
         if self.layout in ("additive", "product"):
-            return np.append(np.flatnonzero(np.diff(self.sources, prepend=-1)), d)
+            return np.append(np.flatnonzero(np.diff(self.sources, prepend=-1)), d + np.arange(self.rank + 1))
         if self.layout == "two_scale":
             return np.array([0, d, 2 * d])
         return np.array([0, 2 * d if self.layout == "periodic" else d + self.rank])

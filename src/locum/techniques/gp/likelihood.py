@@ -7,19 +7,22 @@ Its curvature is taken as the average information ½ (K'α)ᵀP(K''α)/σ² (Gil
 which costs little more than the gradient and saves most of a quasi-Newton method's steps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from locum.forms import Form
+from locum.forms import Form, KernelSum
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.lapack import factorise, invert_factorised, over_triangle, times_symmetric
 from locum.numerics.threads import in_threads
 from locum.techniques.gp.covariance import Block, Covariance, Values
 from locum.techniques.gp.loops import differentiate, fill_covariance
 
+# An exponential prior on σ², in units of the outputs' variance. Without it a smooth response drives σ² and the
+# length scales up together until the matrix is all rounding error.
+_TYPICAL_VARIANCE = 1e5
 _THREADED_ROWS = 700
 _STRIPES = 8  # fixed, so that sums do not depend on the number of cores
 
@@ -81,6 +84,11 @@ class Likelihood:
     def observations(self) -> Matrix:
         return self.y
 
+    @property
+    def owners(self) -> IntVector:
+        """The row behind each observation."""
+        return np.arange(len(self.x))
+
     @cached_property
     def jitter(self) -> float:
         """The least nugget that keeps a smooth kernel's matrix positive definite in rounded arithmetic."""
@@ -118,7 +126,8 @@ class Likelihood:
         residuals = whitened[terms:] - along @ basis
         squares = np.einsum("on,on->o", residuals, residuals)
         freedom = len(factor) - terms
-        variance = np.maximum(squares / freedom, 1e-28)  # a trend may explain all
+        variance = 2 * squares / (freedom + np.sqrt(freedom**2 + 8 * squares / _TYPICAL_VARIANCE))
+        variance = np.maximum(variance, 1e-28)  # a trend may explain all
         if self.known_noise or self.variance:
             variance[:] = self.variance or np.exp(-values["nugget"][0])
         log_determinant = np.log(diagonal).sum() + np.log(abs(triangle.diagonal())).sum()
@@ -126,6 +135,7 @@ class Likelihood:
             outputs * log_determinant
             + 0.5 * (freedom * np.log(2 * np.pi * variance) + squares / variance).sum()
         )
+        value += 0.0 if self.known_noise or self.variance else variance.sum() / _TYPICAL_VARIANCE
         coefficients = along / triangle if terms == 1 else np.linalg.solve(triangle, along.T).T
         return Solved(factor, basis, residuals, variance, coefficients, float(value))
 
@@ -138,13 +148,9 @@ class Likelihood:
         inverse = solved.factor
         invert_factorised(inverse)
         own = inverse.diagonal() - np.einsum("qn,qn->n", explained, explained)
-        size = sum(block.size for block in self.blocks.values())
-        gradient, pushes = np.zeros(size), np.zeros((size, len(alpha)))
-        self._add_kernel_changes(values, inverse, explained, own, alpha, gradient, pushes)
-        changes = {"nugget": self.diagonal(values)[None]}
-        if self.noise_basis:
-            changes["spread"] = changes["nugget"] * self._noise_terms.T
-        for name, change in changes.items():
+        changes = self.kernel_changes(values, inverse, explained, own, alpha)
+        gradient, pushes = changes[:, 0].copy(), changes[:, 1:].copy()
+        for name, change in self.noise_changes(values).items():
             gradient[self.places[name]] = 0.5 * change @ own
             pushes[self.places[name]] = change * alpha
         along = pushes @ explained[:terms].T
@@ -158,19 +164,19 @@ class Likelihood:
             information[:, nugget] -= cross
             information[nugget, nugget] += square
         elif not self.variance:
-            information -= np.outer(cross, cross) / max(square, 1e-300)
+            information -= np.outer(cross, cross) / (square + solved.variance.mean() / _TYPICAL_VARIANCE)
         return Slopes(outputs * gradient, outputs * information)
 
-    def _add_kernel_changes(
-        self,
-        values: Values,
-        inverse: Matrix,
-        explained: Matrix,
-        own: Vector,
-        alpha: Vector,
-        gradient: Vector,
-        pushes: Matrix,
-    ) -> None:
+    def noise_changes(self, values: Values) -> dict[str, Matrix]:
+        """The diagonal's derivatives by each block that moves only it."""
+        diagonal = self.diagonal(values)[None]
+        return {"nugget": diagonal} | ({"spread": diagonal * self._noise_terms.T} if self.noise_basis else {})
+
+    def kernel_changes(
+        self, values: Values, inverse: Matrix, explained: Matrix, own: Vector, alpha: Vector
+    ) -> Matrix:
+        """A row for each hyperparameter: ½ tr(W K'), then K'α. W is `inverse − explainedᵀ explained`, and
+        `own` is its diagonal."""
         z, directions = self.covariance.mapped(values, self._u)
         kernel = self.covariance.kernel(values)
         moved = np.concatenate([direction.rows for direction in directions])
@@ -189,7 +195,7 @@ class Likelihood:
             return np.column_stack([traces, sums])
 
         changes = sum(in_threads(sweep, self._stripes))
-        chain_rule = np.zeros((len(gradient), count))
+        chain_rule = np.zeros((sum(block.size for block in self.blocks.values()), count))
         owners = np.concatenate([self.places[direction.name][direction.entries] for direction in directions])
         chain_rule[owners, np.arange(len(moved))] = 1.0
         if shared:
@@ -200,9 +206,11 @@ class Likelihood:
             )  # they move the diagonal too
         if shaped:
             chain_rule[self.places["mixture"], -1] = kernel.shapes[0]
-        changes = chain_rule @ changes
-        gradient += changes[:, 0]
-        pushes += changes[:, 1:]
+        return chain_rule @ changes
+
+    def mean(self, values: Values, kernels: KernelSum, weights: Matrix) -> Form:
+        """The posterior mean less the trend, as a function of the mapped points."""
+        return replace(kernels, weights=weights)
 
     @cached_property
     def _u(self) -> Matrix:
@@ -235,4 +243,4 @@ def _orthonormal(rows: Matrix) -> tuple[Matrix, Matrix]:
         norms = np.sqrt(rows @ rows.T)
         return rows / (norms if len(rows) else 1.0), norms
     basis, triangle = np.linalg.qr(rows.T)
-    return basis.T, triangle
+    return basis.T.copy(), triangle

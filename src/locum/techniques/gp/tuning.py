@@ -21,6 +21,7 @@ class Tuned:
     values: Values
     evidence: float
     freedom: float  # how many hyperparameters the data decided
+    noise_share: float  # the typical noise variance, in units of the outputs' variance
     converged: bool
     steps: int
 
@@ -51,7 +52,7 @@ class _Prior:
         return gradient, curvature
 
 
-PRIOR = {"rate": 0.3}
+PRIOR = {"rate": 0.1}
 
 
 def tune(
@@ -85,9 +86,13 @@ def tune(
     while solved is None or not np.isfinite(value):
         theta[places["nugget"]] = np.maximum(theta[places["nugget"]], np.log(likelihood.jitter)) + 2.0
         if theta[places["nugget"][0]] > 50:
-            return Tuned(likelihood, unpacked(theta), -np.inf, 0.0, False, 0)
+            return Tuned(likelihood, unpacked(theta), -np.inf, 0.0, 0.0, False, 0)
         value, solved = attempt(theta)
-    information = np.zeros((len(theta), len(theta)))
+    information, variance, coefficients = (
+        np.zeros((len(theta), len(theta))),
+        solved.variance,
+        solved.coefficients,
+    )
     damping, steps, converged, slow = 1.0, 0, not free.any(), 0
     while steps < most_steps and not converged and not (steps and stop()):
         steps += 1
@@ -112,13 +117,21 @@ def tune(
             break
         gain = value - trial_value
         damping *= 0.4 if gain > 0.5 * expected else 1.0 if gain > 0.2 * expected else 2.5
-        theta, value = trial, trial_value
+        theta, value, variance, coefficients = trial, trial_value, solved.variance, solved.coefficients
         slow = slow + 1 if gain < tolerance else 0
         converged = slow >= 2 or (slow == 1 and expected < 2 * tolerance)
-        if steps >= 3 and 8 * max(gain, 0.5 * expected) < rival + value + _occam(information, prior, free)[0]:
+        if steps >= 3 and 8 * max(gain, 0.5 * expected) < rival + value + _trend_cost(coefficients):
             break
     occam, freedom = _occam(information, prior, free)
-    return Tuned(likelihood, unpacked(theta), -value - occam, freedom, converged, steps)
+    noise = float(np.median(likelihood.diagonal(unpacked(theta))) * variance.mean())
+    evidence = -value - occam - _trend_cost(coefficients)
+    return Tuned(likelihood, unpacked(theta), evidence, freedom, noise, converged, steps)
+
+
+def _trend_cost(coefficients: Matrix) -> float:
+    """REML's flat prior favours any further trend term, so evidences are compared under a normal one."""
+    slopes = coefficients[:, 1:]
+    return 0.5 * slopes.size * (np.log(2 * np.pi * max(np.mean(slopes**2), 1.0)) + 1) if slopes.size else 0.0
 
 
 def _newton_step(

@@ -1,0 +1,114 @@
+"""Blending fits by their held-out errors: stacked regression (Breiman 1996). The constants are empirical."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from locum.forms import Affine, Form, chain, stack, summed
+from locum.forms.elementwise import SQUARE, elementwise
+from locum.numerics.arrays import Matrix, Vector
+from locum.training.runs import Runs, varies
+from locum.training.technique import Fit
+
+KNOB = dict(opt=3.0, evw=0.3, rob=0.1, ridge=0.05, few=3.0, top=5)
+_LEAST_WEIGHT = 0.04
+
+
+def held_out_misses(fits: Sequence[Fit], runs: Runs) -> Matrix:
+    """A row for each fit: its held-out errors over the outputs' spread, weighted, on rows that all judge."""
+    spread = np.where(varies(runs.y), runs.y.std(axis=0), 1.0)
+    misses = np.array([(fit.held_out - runs.y) / spread for fit in fits])
+    if runs.weights is not None:
+        misses *= np.sqrt(runs.weights / runs.weights.mean())[:, None]
+    if runs.noise_variance is not None:
+        doubt = runs.noise_variance / spread**2 + np.nanmedian(misses**2) + 1e-300
+        misses *= np.sqrt(doubt.min() / doubt)
+    misses = np.clip(misses.reshape(len(fits), -1), -1e6, 1e6)
+    return misses[:, ~np.isnan(misses).any(axis=0)]
+
+
+def optimism(fits: Sequence[Fit], rows: int) -> Vector:
+    """The factor by which each fit's held-out errors flatter it: for hyperparameters that saw those rows, and
+    for evidence that falls short of its rivals'."""
+    evidence = np.array([np.nan if fit.evidence is None else fit.evidence for fit in fits])
+    shortfall = np.nan_to_num(np.fmax.reduce(evidence) - evidence)
+    freedom = np.array([fit.freedom for fit in fits])
+    return np.exp(
+        np.minimum(KNOB["opt"] * freedom / rows, 3.0) + KNOB["evw"] * np.minimum(shortfall / rows, 3.0)
+    )
+
+
+def stack_weights(misses: Matrix, flattery: Vector, most: int | None = None) -> Vector:
+    """Weights, none negative and summing to one, that keep the blend's errors small with few members."""
+    misses = np.where(abs(misses) < 1e-13, 1e-13, misses)
+    leaders = np.argsort((misses**2).mean(axis=1) * flattery**2, kind="stable")[:8]
+    hardness = (misses[leaders] ** 2).mean(axis=0)
+    # A few rows that every fit misses would otherwise decide alone.
+    tempered = misses * (hardness + KNOB["rob"] * hardness.mean()) ** -0.25 * flattery[:, None]
+    weights = _on_simplex(tempered)
+    kept = np.argsort(-weights, kind="stable")[: most or KNOB["top"]]
+    kept = kept[weights[kept] >= min(_LEAST_WEIGHT, weights.max())]
+    weights[:] = 0.0
+    weights[kept] = _on_simplex(tempered[kept])
+    return weights
+
+
+def _on_simplex(misses: Matrix) -> Vector:
+    """Minimising wᵀGw over the simplex is non-negative least squares, up to the solution's scale."""
+    from scipy.optimize import nnls
+
+    sizes = np.linalg.norm(misses, axis=1)
+    unit = misses / sizes[:, None]
+    shrinkage = KNOB["ridge"] + KNOB["few"] / misses.shape[1]
+    factor = np.linalg.cholesky(unit @ unit.T + shrinkage * np.eye(len(unit)))
+    scale = sizes.min() / sizes
+    weights = nnls(factor.T, np.linalg.solve(factor, scale), maxiter=50 * len(unit))[0] * scale
+    return weights / weights.sum()
+
+
+def blend(fits: Sequence[Fit], weights: Vector) -> Fit:
+    """The weighted mean of fits. Its variance is that of its weightiest member that has one, plus the
+    members' disagreement, which is greatest where they are least to be trusted."""
+    order = [int(i) for i in np.argsort(-weights, kind="stable") if weights[i] > 0]
+    members, shares = [fits[i] for i in order], weights[order]
+    if len(members) == 1:
+        return members[0]
+    forms = [member.form for member in members]
+    variances = [member.variance for member in members if member.variance][:1]
+    noisy = [i for i, member in enumerate(members) if member.noise]
+    logs = [set(member.details.get("logs", ())) for member in members]
+    return replace(
+        members[0],
+        form=summed(forms, shares),
+        variance=summed([*variances, _disagreement(forms, shares)]) if variances else None,
+        noise=summed([members[i].noise for i in noisy], shares[noisy] / shares[noisy].sum())
+        if noisy
+        else None,
+        held_out=np.tensordot(shares, [member.held_out for member in members], 1),
+        freedom=float(shares @ [member.freedom for member in members]),
+        details=members[0].details
+        | {
+            "logs": [
+                name for name in members[0].details.get("logs", ()) if all(name in each for each in logs)
+            ],
+            "members": [{"weight": float(s)} | m.details for s, m in zip(shares, members, strict=True)],
+        },
+    )
+
+
+def stacked(fits: Sequence[Fit], runs: Runs) -> Fit:
+    if len(fits) == 1:
+        return fits[0]
+    return blend(fits, stack_weights(held_out_misses(fits, runs), optimism(fits, len(runs))))
+
+
+def _disagreement(forms: list[Form], shares: Vector) -> Form:
+    each = np.eye(forms[0].n_out)
+    deviations = np.kron(np.eye(len(forms)) - shares, each)
+    return chain(
+        stack(forms),
+        Affine(deviations, np.zeros(len(deviations))),
+        elementwise(len(deviations), SQUARE),
+        Affine(np.kron(shares, each), np.zeros(len(each))),
+    )
