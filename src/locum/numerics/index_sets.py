@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from locum import limits
 from locum.errors import LocumError
-from locum.numerics.arrays import IntMatrix, IntVector, Vector
+from locum.numerics.arrays import IntMatrix, IntVector, Mask, Matrix, Vector
 
 _ROUNDING = 1 + 1e-12
 
@@ -70,6 +71,31 @@ class IndexSet:
         indices = np.concatenate(levels)
         return indices[np.argsort(norms(indices, self.q).round(9), kind="stable")]
 
+    def contains(self, indices: IntMatrix) -> Mask:
+        low_order = np.count_nonzero(indices, axis=1) <= self._order
+        sizes = indices.sum(axis=1) if self.q == 1 else norms(indices, self.q)
+        return low_order & (sizes <= self.degree * _ROUNDING) & (indices <= self.highest).all(axis=1)
+
+    def neighbours(self, parents: IntMatrix, known: IntVector, promise: Matrix, most: int) -> IntMatrix:
+        """The members one degree below, or one or two above, a parent in one input, without the `known` keys.
+
+        If there are over `most`, those stay with the greatest total `promise`, (parents, inputs).
+        """
+        inputs, steps = np.divmod(np.arange(3 * parents.shape[1]), 3)
+        steps = np.array([1, 2, -1])[steps]
+        moved = parents[:, inputs] + steps
+        parent, move = np.nonzero((moved >= 0) & (moved <= self.highest[inputs]))
+        reached = keys(parents)[parent] + (steps * unit_keys(parents.shape[1])[inputs])[move]
+        reached, first, which = np.unique(reached, return_index=True, return_inverse=True)
+        new = np.flatnonzero(~np.isin(reached, known, kind="sort"))
+        if len(new) > most:
+            total = np.bincount(which, promise[parent, inputs[move]] / np.abs(steps[move]))
+            new = new[np.argsort(-total[new].astype(np.float32), kind="stable")[:most]]
+        parent, move = parent[first[new]], move[first[new]]
+        found = parents[parent]
+        found[np.arange(len(found)), inputs[move]] = moved[parent, move]
+        return found[self.contains(found)]
+
     def _require_size(self) -> None:
         count = self.count(most=limits.TERMS)
         what = f"A basis of degree {self.degree} in {len(self.highest)} inputs"
@@ -89,9 +115,26 @@ def norms(indices: IntMatrix, q: float) -> Vector:
     return np.bincount(terms, indices[terms, inputs].astype(float) ** q, len(indices)) ** (1 / q)
 
 
-def distinct(indices: IntMatrix) -> tuple[IntVector, IntVector]:
-    """Where each distinct multi-index first occurs, in order, and which of them each row is."""
-    keys = np.ascontiguousarray(indices).view(f"V{indices.itemsize * indices.shape[1]}").ravel()
-    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return first[order], np.argsort(order)[which]
+def keys(indices: IntMatrix) -> IntVector:
+    """A 64-bit hash of each multi-index. It is linear, so a neighbour's key is one addition away."""
+    return indices @ unit_keys(indices.shape[1])
+
+
+@cache
+def unit_keys(inputs: int) -> IntVector:
+    return np.random.default_rng(0).integers(-(2**63), 2**63, inputs)
+
+
+def distinct(indices: IntMatrix) -> IntMatrix:
+    """Each multi-index once, in the order of first occurrence."""
+    return indices[np.sort(np.unique(keys(indices), return_index=True)[1])]
+
+
+def substituted(indices: IntMatrix, coefficients: Vector, j: int, change: Matrix) -> tuple[IntMatrix, Vector]:
+    """The same expansion in other functions of input `j`: old function k is `Σ change[k, l] · new l`."""
+    term, degree = np.nonzero((change != 0)[indices[:, j]])
+    moved = keys(indices)[term] + (degree - indices[term, j]) * unit_keys(indices.shape[1])[j]
+    _, first, which = np.unique(moved, return_index=True, return_inverse=True)
+    result = indices[term[first]]
+    result[:, j] = degree[first]
+    return result, np.bincount(which, coefficients[term] * change[indices[term, j], degree])

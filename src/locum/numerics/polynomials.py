@@ -6,6 +6,7 @@ See Gautschi, Orthogonal Polynomials: Computation and Approximation (2004).
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Rule:
     scores: Vector | None = None  # the nodes' standard normal scores, where the distribution is continuous
 
 
+@lru_cache(maxsize=128)
 def quadrature(marginal: Marginal) -> Rule:
     """The trapezoidal rule in normal scores, which converges geometrically for a smooth density."""
     if marginal.values is not None and marginal.probabilities is not None:
@@ -94,28 +96,28 @@ def jacobi(degree: int, p: float, q: float) -> Family:
     return Family(np.append(p / (p + q), a), np.append(1.0, np.sqrt(squares)))
 
 
-def lanczos(degree: int, nodes: Vector, weights: Vector) -> Family:
-    """For any distribution, from a quadrature rule or a sample. Few distinct nodes end the family early."""
-    degree = min(degree, len(np.unique(nodes[weights > 0])) - 1)
-    a, b = np.zeros(degree + 1), np.ones(degree + 1)
-    vectors = np.zeros((degree + 1, len(nodes)))
-    vectors[0] = np.sqrt(weights / weights.sum())
-    mean = vectors[0] ** 2 @ nodes
-    centred = nodes - mean
-    for k in range(degree + 1):
-        step = centred * vectors[k]
-        a[k] = step @ vectors[k]
-        if k == degree:
-            break
-        for _ in range(2):
-            step -= (vectors[: k + 1] @ step) @ vectors[: k + 1]
-        b[k + 1] = np.linalg.norm(step)
-        if b[k + 1] <= 1e-9 * b[1]:  # the remaining nodes differ only by rounding
-            return Family(a[: k + 1] + mean, b[: k + 1])
-        vectors[k + 1] = step / b[k + 1]
-    return Family(a + mean, b)
+def stieltjes(degree: int, nodes: Matrix, weights: Vector) -> list[Family]:
+    """For any distributions, one from each row of `nodes`. A family ends early where its nodes are too few
+    for the recurrence to stay orthogonal."""
+    root = np.sqrt(weights / weights.sum())
+    mean = nodes @ root**2
+    centred = nodes - mean[:, None]
+    a, b, drift = np.zeros((3, degree + 2, len(nodes)))
+    b[0], before, last = 1.0, np.zeros(nodes.shape), np.tile(root, (len(nodes), 1))
+    with np.errstate(all="ignore"):
+        for k in range(degree + 1):
+            step = centred * last
+            a[k] = np.vecdot(step, last)
+            step -= a[k, :, None] * last + b[k, :, None] * before
+            b[k + 1] = np.sqrt(np.vecdot(step, step))
+            before, last = last, step / b[k + 1, :, None]
+            drift[k + 1] = last @ root
+        sound = (np.abs(drift) < 1e-8) & (b > 1e-9 * b[1])
+    sound[0], sound[-1] = True, False
+    return [Family(a[:end, j] + mean[j], b[:end, j]) for j, end in enumerate(sound.argmin(axis=0))]
 
 
+@lru_cache(maxsize=512)
 def family(marginal: Marginal, degree: int, log: bool = False) -> Family:
     """The polynomials in x, or in log x, that are orthonormal for `marginal`.
 
@@ -146,7 +148,7 @@ def _computed(rule: Rule, degree: int, log: bool) -> Family:
     nodes = np.log(rule.nodes[usable]) if log else rule.nodes
     if rule.scores is not None:
         degree = min(degree, _degrees_with_variance(nodes, rule.scores[usable], degree))
-    return lanczos(degree, nodes, rule.weights[usable])
+    return stieltjes(degree, nodes[None], rule.weights[usable])[0]
 
 
 def _degrees_with_variance(nodes: Vector, scores: Vector, most: int) -> int:

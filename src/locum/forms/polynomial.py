@@ -1,0 +1,93 @@
+"""Seeing the polynomial in a tree of forms, for exact statistics and for formulas."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from locum.forms.affine import Affine
+from locum.forms.base import Form
+from locum.forms.elementwise import EXP, IDENTITY, Elementwise, elementwise
+from locum.forms.joins import Chain, Stack, chain
+from locum.forms.products import Products
+from locum.forms.train import Train
+from locum.numerics.arrays import IntVector, Vector
+
+
+@dataclass(frozen=True, eq=False)
+class Polynomial:
+    """One output as `offset + weights @ core(columns(x))`, or with a `factor`, that times its exponential.
+
+    Each of the `columns` depends on one input, its entry in `sources`.
+    """
+
+    columns: Form
+    sources: IntVector
+    core: Products | Train
+    weights: Vector
+    offset: float
+    factor: float | None = None
+
+    @staticmethod
+    def of(form: Form, output: int) -> "Polynomial | None":
+        """None if that output is not of this kind."""
+        while isinstance(form, Stack):
+            ends = np.cumsum([member.n_out for member in form.members])
+            place = int(np.searchsorted(ends, output, "right"))
+            form, output = form.members[place], output - int(ends[place]) + form.members[place].n_out
+        links = list(form.links) if isinstance(form, Chain) else [form]
+        place = next((k for k, link in enumerate(links) if isinstance(link, Products | Train)), None)
+        if place is None or not isinstance(core := links[place], Products | Train):
+            return None
+        columns = chain(*links[:place]) if place else elementwise(form.n_in)
+        reach = _reach(columns)
+        ending = _ending(links[place + 1 :], output, form.n_out)
+        if reach is None or ending is None or (reach.sum(axis=1) != 1).any():
+            return None
+        return Polynomial(columns, reach.argmax(axis=1), core, *ending)
+
+    def terms(self) -> tuple[np.ndarray, Vector]:
+        """The multi-indices and coefficients of a `Products` core, the offset included."""
+        assert isinstance(self.core, Products)
+        own = self.weights if self.core.coefficients is None else self.core.coefficients @ self.weights
+        indices = self.core.indices
+        return np.vstack([np.zeros_like(indices[:1]), indices]), np.append(self.offset, own)
+
+
+def _reach(form: Form) -> np.ndarray | None:
+    """Which inputs each output may depend on, (outputs, inputs), for forms whose structure tells."""
+    if isinstance(form, Elementwise):
+        return form.sources[:, None] == np.arange(form.n_in)
+    if isinstance(form, Affine):
+        return form.matrix != 0
+    if not isinstance(form, Chain | Stack):
+        return None
+    parts = [part for child in form.children if (part := _reach(child)) is not None]
+    if len(parts) < len(form.children):
+        return None
+    if isinstance(form, Stack):
+        return np.vstack(parts)
+    result = parts[0]
+    for part in parts[1:]:
+        result = part @ result
+    return result
+
+
+def _ending(links: list[Form], output: int, outputs: int) -> tuple[Vector, float, float | None] | None:
+    """The links after the core, read backwards, as the weights, offset and factor of a `Polynomial`."""
+    weights, offset, factor = (np.arange(outputs) == output) * 1.0, 0.0, None
+    for link in reversed(links):
+        if isinstance(link, Affine):
+            weights, offset = weights @ link.matrix, offset + weights @ link.offset
+            continue
+        if not isinstance(link, Elementwise):
+            return None
+        used = np.flatnonzero(weights)
+        offset += weights @ link.offset
+        weights = weights * link.gain
+        if len(used) == 1 and link.functions[used[0]] == EXP and factor is None and offset == 0:
+            factor, weights = float(weights[used[0]]), (weights != 0) * 1.0
+        elif (link.functions[used] != IDENTITY).any():
+            return None
+        offset -= weights @ (link.shift * link.scale)
+        weights = np.bincount(link.sources, weights * link.scale, link.n_in)
+    return weights, float(offset), factor

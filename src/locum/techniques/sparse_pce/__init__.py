@@ -1,0 +1,187 @@
+"""Sparse polynomial chaos: a few terms out of very many."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from locum.numerics.arrays import IntMatrix, Vector
+from locum.numerics.index_sets import IndexSet
+from locum.numerics.selection import refitted
+from locum.techniques._chaos import Regression, best_fit, degrees_of, inputs_of, regressions
+from locum.techniques.sparse_pce.bayes import Averaging, Ridge, Solution
+from locum.techniques.sparse_pce.forward import forward_selection
+from locum.techniques.sparse_pce.sweep import SOLVERS, Sweep
+from locum.training import Fit, Job, Request, Sample, Technique
+
+# By effort, from 1 to 5.
+_ROUNDS = (4, 8, 14, 24, 40)
+_MOST_TERMS = (250, 400, 700, 1200, 2000)
+_SEARCH_ROWS = (1500, 3000, 6000, 15_000, 40_000)
+
+_LEARNED_Q = (0.5, 0.75, 1.0)
+_NEAR_ROUNDING = 1e-18  # a mean square error that averaging has no digits left to improve
+_MARGIN = 0.1  # the search's own error flatters, so it aims this far below a tolerance
+
+
+@dataclass(frozen=True, eq=False)
+class _Expansion:
+    """`error` is the search's own mean square error; `priors` are the coefficients' variances over it."""
+
+    solver: str
+    indices: IntMatrix
+    coefficients: Vector
+    error: float
+    q: float
+    priors: Vector | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SparsePCE(Technique):
+    """A polynomial chaos expansion that finds its own terms.
+
+    Attributes:
+        solver: "lars", "omp", "lasso" or "forward" select terms and refit them by least squares. "bayes"
+            goes on from forward selection to average over the terms that remain in doubt. "auto" keeps
+            forward selection where that is exact and else averages; from `effort=4` it also tries the
+            others, by cross-validation.
+        degree: The highest degree that the search may reach, or the list of those to try.
+        q: The hyperbolic norm, above 0 and at most 1; lower admits fewer interactions. By default learned.
+        interactions: The most inputs in one term.
+        tolerance: An RRMS that is good enough, at which the search stops. A miss is reported.
+        max_terms: The most terms in the result.
+    """
+
+    solver: str = "auto"
+    degree: int | Sequence[int] = 30
+    q: float | None = None
+    interactions: int | None = None
+    tolerance: float | None = None
+    max_terms: int | None = None
+
+    name = "sparse_pce"
+    honours = frozenset({Request.WEIGHTS, Request.NOISE_VARIANCE, Request.GRADIENTS})
+
+    def __post_init__(self) -> None:
+        self.require_choice("solver", "auto", "bayes", "forward", *SOLVERS)
+        degrees_of(self.degree, "SparsePCE")
+        self.require_number("q", 0.05, 1)
+        self.require_number("interactions", 1, whole=True)
+        self.require_number("tolerance", 0)
+        self.require_number("max_terms", 1, whole=True)
+
+    def least_rows(self, inputs: int) -> int:
+        return 3
+
+    def scout(self) -> Technique:
+        return _Scout(degree=self.degree, q=self.q, interactions=self.interactions, max_terms=self.max_terms)
+
+    def fit(self, sample: Sample, job: Job) -> Fit:
+        return best_fit(self._regressions(sample), partial(self._fit, job=job))
+
+    def _regressions(self, sample: Sample) -> list[Regression]:
+        return regressions(sample, max(self._degrees[-1], 1), follow_data=True)
+
+    @property
+    def _degrees(self) -> tuple[int, ...]:
+        return degrees_of(self.degree, "SparsePCE")
+
+    @property
+    def _goal(self) -> float:
+        return (_MARGIN * (self.tolerance or 0.0)) ** 2
+
+    def _fit(self, regression: Regression, job: Job) -> tuple[Fit, float]:
+        solver = self._best_solver(regression, job) if self.solver == "auto" else self.solver
+        found = self._search(regression, solver, job)
+        details = {
+            "solver": found.solver,
+            "terms": len(found.indices),
+            "degree": int(found.indices.sum(axis=1).max()),
+            "q": found.q,
+            "interactions": int(np.count_nonzero(found.indices, axis=1).max()),
+            "inputs_used": inputs_of(found.indices, regression.sample),
+        }
+        error = max(found.error, 1e-30)
+        priors = None if found.priors is None else found.priors * error
+        form = regression.expansion(found.indices, found.coefficients[:, None])
+        return Fit(
+            form=form, variance=regression.leverage(found.indices, error, priors), details=details
+        ), error
+
+    def _best_solver(self, regression: Regression, job: Job) -> str:
+        """Another solver displaces the usual choice only by a clear gain on rows that it has not seen."""
+        if job.effort < 4 or len(regression.sample) < 15:
+            return "auto"
+        few = regression.take(job.subsample(len(regression.sample), 1000))
+        sample, quick = few.sample, replace(job.within(0.6), effort=3)
+        misses = dict.fromkeys(
+            ["auto", "forward", "lars", "omp", "lasso"][: 3 if job.effort == 4 else 5], 0.0
+        )
+        for rows in job.folds(len(sample), sample.groups):
+            if quick.out_of_time():
+                break
+            others, held = few.take(np.delete(np.arange(len(sample)), rows)), few.take(rows)
+            for solver in misses:
+                found = self._search(others, solver, quick)
+                miss = held.targets[:, 0] - found.coefficients @ held.terms(found.indices)
+                misses[solver] += (miss @ miss) * (0.7 if solver == "auto" else 1.0)
+        return min(misses, key=misses.__getitem__)
+
+    def _search(self, regression: Regression, solver: str, job: Job) -> _Expansion:
+        allowed = IndexSet(regression.basis.degrees, self._degrees[-1], self.q or 1.0, self.interactions)
+        most = self.max_terms or _MOST_TERMS[job.effort - 1]
+        few = regression.take(job.subsample(len(regression.sample), _SEARCH_ROWS[job.effort - 1]))
+        observations = len(few.runs)
+        if solver in SOLVERS:
+            forced = not isinstance(self.degree, int | np.integer)
+            degrees = self._degrees if forced else range(min(allowed.degree, 1), allowed.degree + 1)
+            families = [replace(allowed, q=q) for q in ([self.q] if self.q else _LEARNED_Q)]
+            found = Sweep(solver, degrees, forced, most, self._goal).best(few, families, job)
+            return _least_squares(regression, solver, found.indices, found.error, found.candidates.q)
+        room = min(most, int(0.6 * observations) + 2)
+        if solver == "forward":
+            selection = forward_selection(few, allowed, room, self._goal, job)
+            return _least_squares(regression, solver, *selection, allowed.q)
+        fewer = few.take(job.subsample(len(few.sample), _SEARCH_ROWS[0]))
+        indices, error = forward_selection(fewer, allowed, min(room, 300), self._goal, job)
+        if solver == "auto" and error <= max(_NEAR_ROUNDING, self._goal):
+            return _least_squares(regression, "forward", indices, error, allowed.q)
+        start = _least_squares(few, "forward", indices, error, allowed.q)
+        ridge = Ridge.around(start.indices, start.coefficients, error, observations)
+        size = min(most, int(1.3 * observations) + 50)
+        solution = Averaging(allowed, size, _ROUNDS[job.effort - 1], self._goal).run(few, ridge, job)
+        if solution and few is not regression:
+            solution = Solution.of(regression, solution.ridge)
+        if solution is None:
+            return start
+        ridge = solution.ridge
+        priors = ridge.variances / ridge.noise
+        return _Expansion("bayes", ridge.indices, solution.coefficients, solution.error, allowed.q, priors)
+
+
+def _least_squares(
+    regression: Regression, solver: str, indices: IntMatrix, error: float, q: float
+) -> _Expansion:
+    terms = np.hstack([block for block, _ in regression.blocks(indices)])
+    target = np.concatenate([targets[:, 0] for _, targets in regression.blocks(indices[:1])])
+    kept, coefficients = refitted(terms, target)
+    return _Expansion(solver, indices[kept], coefficients, error, q)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Scout(SparsePCE):
+    """One quick search, with its own leave-one-out errors. They flatter all transforms alike."""
+
+    def fit(self, sample: Sample, job: Job) -> Fit:
+        regression = self._regressions(replace(sample, gradients=None))[-1]
+        found = self._search(regression, "auto", job)
+        terms = regression.terms(found.indices)
+        ridge = 0.0 if found.priors is None else 1 / found.priors
+        leverage = np.einsum(
+            "tr,tr->r", terms, np.linalg.solve(terms @ terms.T + np.eye(len(terms)) * (ridge + 1e-11), terms)
+        )
+        misses = (regression.targets[:, 0] - found.coefficients @ terms) / np.maximum(1 - leverage, 1e-6)
+        form = regression.expansion(found.indices, found.coefficients[:, None])
+        held_out = sample.y - (misses / regression.root_weights)[:, None]
+        return Fit(form=form, variance=regression.leverage(found.indices, 1.0), held_out=held_out)
