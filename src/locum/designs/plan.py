@@ -38,11 +38,11 @@ def design(
         raise LocumError('levels is for method="factorial", in place of n.')
     if method != "induced" and (degree is not None or q != 1):
         raise LocumError('degree and q are for method="induced".')
-    seed, old = _whole(seed, "seed", 0), space.read(existing)
+    seed, old = whole_number(seed, "seed", 0), space.read(existing)
     if levels is not None:
         points = factorial.grid(space, factorial.given_levels(space, levels))
         return space.present(points[~_already_run(space, points, old)])
-    n = _whole(n, "n, the number of points,", 0)
+    n = whole_number(n, "n, the number of points,", 0)
     limits.require_memory(48.0 * n * len(space.axes), f"A design of {n:,} points", "Ask for fewer.")
     rng = np.random.default_rng([seed, len(old)])
     if n == 0:
@@ -65,7 +65,7 @@ def induced_weights(inputs: Any, x: Any, degree: int, q: float = 1.0) -> Vector:
     return _induced(space, degree, q).weights(space.read(x))
 
 
-def _whole(value: Any, name: str, least: int) -> int:
+def whole_number(value: Any, name: str, least: int) -> int:
     if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
         raise LocumError(f"{name} must be a whole number from {least} up, not {value!r}.")
     return int(value)
@@ -74,7 +74,7 @@ def _whole(value: Any, name: str, least: int) -> int:
 def _induced(space: Space, degree: int | None, q: float) -> Induced:
     if not (isinstance(q, int | float) and 0 < q <= 1):
         raise LocumError(f"q must be above 0 and at most 1, not {q!r}.")
-    return Induced.of(space, _whole(degree, "The degree of an induced design", 1), q)
+    return Induced.of(space, whole_number(degree, "The degree of an induced design", 1), q)
 
 
 def _sequence(method: str, n: int, inputs: int, seed: int) -> Matrix:
