@@ -58,6 +58,13 @@ def as_executor(executor: Any) -> Any:
     return executor
 
 
+def capacity(executor: Any) -> int:
+    """How many tasks the executor takes at once, as things stand."""
+    if (dask := sys.modules.get("distributed")) and isinstance(executor, dask.Client):
+        return max(sum(executor.nthreads().values()), 1)
+    return int(getattr(executor, "_max_workers", None) or cores())  # the standard pools have no public count
+
+
 def interrupted_since(moment: float) -> bool:
     return _interrupted_at > moment
 
