@@ -25,7 +25,7 @@ LAYOUTS = ("periodic", "additive", "product", "rotated", "two_scale")
 # By effort: the observations on which structures are compared, and on which hyperparameters are settled.
 _SEARCH_SIZE = (250, 350, 500, 800, 1500)
 _TUNING_SIZE = (1000, 2000, 2500, 5000, 12000)
-_FINALISTS = 12
+_FINALISTS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,11 +148,11 @@ class GP(Technique):
         )
         problem = self.problem(sample, job, basis)
         found = self.explore(problem, job.within(0.5 if size > _SEARCH_SIZE[job.effort - 1] else 0.8))
+        found = _varied(found)
         if len(found[0][1].likelihood.x) < len(sample):
-            most = min(most, max(1, 4000 // size))
+            most = min(most, max(1, min(4000 // size, 4)))
             found = [
-                (structure, _retuned(problem, structure, tuned, job))
-                for structure, tuned in _unlike(found, most)
+                (structure, _retuned(problem, structure, tuned, job)) for structure, tuned in found[:most]
             ]
         fits: list[Fit] = []
         for structure, tuned in found[:most]:
@@ -235,12 +235,10 @@ def _rows_for(sizes: tuple[int, ...], sample: Sample, job: Job) -> int:
     return max(size // _observations_per_row(sample), 10)
 
 
-def _unlike(found: list[tuple[Structure, Tuned]], most: int) -> list[tuple[Structure, Tuned]]:
-    """The best of each layout, which blend better than near twins."""
-    kinds: dict[tuple[str, bool], tuple[Structure, Tuned]] = {}
-    for structure, tuned in found:
-        kinds.setdefault((structure.covariance.layout, bool(structure.covariance.rank)), (structure, tuned))
-    return list(kinds.values())[:most]
+def _varied(found: list[tuple[Structure, Tuned]]) -> list[tuple[Structure, Tuned]]:
+    """The best of each kind first, since those blend better than near twins."""
+    kinds = [(each.covariance.layout, bool(each.covariance.rank), each.robust) for each, _ in found]
+    return [found[i] for i in sorted(range(len(found)), key=lambda i: kinds[i] in kinds[:i])]
 
 
 def _retuned(problem: Problem, structure: Structure, tuned: Tuned, job: Job) -> Tuned:

@@ -30,6 +30,7 @@ KNOB = dict(
     dir=1.5, dstep=1.0, floor=0.1, margin=0.1, opt=4, evw=0.3, rob=0.3, ridge=0.05, adj=1, passes=2, top=4
 )
 
+_WARP_REACH = 3.0  # half-widths from the data's middle, beyond which a warp goes on straight
 _LEAST_WARP = 1e-4  # nearer zero, (exp(a·u) − 1)/a would lose its digits
 
 
@@ -217,7 +218,7 @@ class Covariance:
             function[curved], a[curved] = EXP, _off_zero(values["warps"])
         offset = (function == EXP) / -a
         if "bends" not in self.blocks:
-            return elementwise(d, function, scale=a, knee=abs(a), gain=1 / a, offset=offset)
+            return elementwise(d, function, scale=a, knee=_WARP_REACH * abs(a), gain=1 / a, offset=offset)
         rows, waves = np.tile(curved, self.bends), np.repeat(self._waves, len(curved))
         pieces = elementwise(
             d,
@@ -225,7 +226,7 @@ class Covariance:
             sources=np.append(np.arange(d), rows),
             shift=np.append(np.zeros(d), -np.ones(len(rows))),
             scale=np.append(a, waves),
-            knee=abs(np.append(a, waves)),
+            knee=_WARP_REACH * abs(np.append(a, waves)),
             gain=np.append(1 / a, values["bends"] / waves),
         )
         return chain(pieces, Affine(np.eye(d)[:, pieces.sources], offset))

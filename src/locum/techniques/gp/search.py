@@ -183,7 +183,10 @@ def two_scale(search: Search) -> Iterator[Trial]:
     structure, tuned = search.best_of("radial")
     scales = tuned.values["scales"]
     start = {"scales": scales - 0.3, "rough_scales": np.maximum(scales + 1, -1.0)}
-    yield structure.with_covariance(layout="two_scale", profile="squared_exponential"), tuned.values | start
+    both = structure.with_covariance(layout="two_scale", profile="squared_exponential")
+    yield both, tuned.values | start
+    if len(scales) > 1 and structure.covariance.profile == "squared_exponential":
+        yield both.with_covariance(rough="squared_exponential"), tuned.values | start
 
 
 def rotate(search: Search) -> Iterator[Trial]:
@@ -246,5 +249,10 @@ def varying_noise(search: Search) -> Iterator[Trial]:
 
 def outliers(search: Search) -> Iterator[Trial]:
     structure, tuned = search.best_of("radial")
-    if len(search.problem.sample) >= 30 and (_noisy(tuned) or structure.covariance.profile in _LADDER[:2]):
-        yield replace(structure.with_covariance(profile="matern52", bends=0), robust=True), {"nugget": [-2.0]}
+    likelihood = tuned.likelihood
+    if len(likelihood.x) >= 30 and not structure.robust and np.isfinite(tuned.evidence):
+        # Blunders may be interpolated rather than taken for noise, but they cannot be predicted.
+        predicted = condition(likelihood, tuned.values, np.arange(len(likelihood.x))).held_out
+        if np.mean((predicted - likelihood.y) ** 2) > 1e-3:
+            plain = structure.with_covariance(profile="matern52", warp=False, bends=0)
+            yield replace(plain, robust=True), {"nugget": [-2.0]}

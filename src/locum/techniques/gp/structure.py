@@ -17,6 +17,7 @@ from locum.techniques.gp.trends import DEGREES, independent, polynomial
 from locum.techniques.gp.tuning import Tuned, tune
 from locum.training import Sample
 
+_FEATURE_COST = 1.0  # nats: the prior odds against each, so that a tie goes to the plainer process
 _OUTLYING = 3.0  # robust standard deviations
 _MOST_OUTLIERS = 0.2
 
@@ -34,6 +35,15 @@ class Structure:
     def name(self) -> str:
         extras = ["varying noise"] * self.varying + ["outliers"] * self.robust
         return ", ".join([self.covariance.name, f"{self.trend} trend".replace("none", "no"), *extras])
+
+    @property
+    def features(self) -> int:
+        """How many ways it departs from the plainest process."""
+        covariance = self.covariance
+        maps = (
+            covariance.warp + bool(covariance.bends) + bool(covariance.rank) + (covariance.layout != "radial")
+        )
+        return maps + self.varying + self.robust
 
     def with_covariance(self, **changes: Any) -> "Structure":
         return replace(self, covariance=replace(self.covariance, **changes))
@@ -88,7 +98,8 @@ class Problem:
             return tune(each, values, self.fixed, **how)
 
         tuned = tuner(likelihood, start)
-        return _discount_outliers(tuned, tuner) if structure.robust else tuned
+        tuned = _discount_outliers(tuned, tuner) if structure.robust else tuned
+        return replace(tuned, evidence=tuned.evidence - _FEATURE_COST * structure.features)
 
 
 def _discount_outliers(tuned: Tuned, tuner: Callable[[Likelihood, Values], Tuned]) -> Tuned:
@@ -111,5 +122,5 @@ def _discount_outliers(tuned: Tuned, tuner: Callable[[Likelihood, Values], Tuned
             break
         tuned = tuner(replace(likelihood, noise=noise), values)
     count = int((tuned.likelihood.noise > usual).sum())
-    cost = count * (np.log(rows / max(count, 1)) + 3.0) + 1.0
+    cost = count * (np.log(rows / max(count, 1)) + 3.0)
     return replace(tuned, evidence=tuned.evidence - cost, freedom=tuned.freedom + count)

@@ -61,7 +61,7 @@ def tune(
     fixed: Values,
     *,
     tolerance: float = 0.1,
-    most_steps: int = 40,
+    most_steps: int = 25,
     rival: float = -np.inf,
     stop: Callable[[], bool] = lambda: False,
 ) -> Tuned:
