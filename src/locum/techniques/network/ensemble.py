@@ -1,0 +1,169 @@
+"""Training a network on each fold, choosing among plans by the held-out rows, and joining the members."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from locum.forms import Affine, Form, chain, stack, summed
+from locum.forms.elementwise import SQUARE, constant, elementwise
+from locum.numerics.arrays import IntVector, Matrix, Vector
+from locum.numerics.threads import cores, one_core
+from locum.techniques._ensembles import distance_shape, pick_shares, row_weights
+from locum.techniques.network.deep import LOOKS, DeepPlan
+from locum.techniques.network.plans import Net, Plan
+from locum.training import Job, Sample, run_tasks
+
+_ROWS_TO_JUDGE = 100  # a fold this large can rule out a plan alone
+_HOPELESS = 2.0  # times the best plan's squared error
+_NOISE_ROWS, _NOISE_PAIRS = 20_000, 500
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    plan: Plan
+    net: Net
+    share: float
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """`square` is the mean squared error on held-out rows."""
+
+    members: list[Member]
+    square: float
+    held_out: Matrix | None = None
+
+    @property
+    def shares(self) -> Vector:
+        return np.array([member.share for member in self.members])
+
+    def form(self) -> Form:
+        return summed([member.net.form() for member in self.members], self.shares)
+
+    def error_bars(self, sample: Sample, job: Job) -> tuple[Form, Form]:
+        """The variance, which follows the members' spread and the distance from the data, and the noise."""
+        count, inputs = len(self.members), sample.x.shape[1]
+        noise = min(self._scatter(sample, job), 0.8 * self.square)
+        own = self.square - noise
+        spread = chain(
+            stack([member.net.form() for member in self.members]),
+            Affine(np.eye(count) - self.shares, np.zeros(count)),
+            elementwise(count, SQUARE),
+            Affine(0.5 * self.shares[None], [0.25 * own]),
+        )
+        return summed([spread, distance_shape(sample, job)], [1.0, own]), constant(inputs, noise)
+
+    def _scatter(self, sample: Sample, job: Job) -> float:
+        """The part of the training residuals that neighbouring runs do not share: noise, not misfit."""
+        from scipy.spatial import KDTree
+
+        few = sample.take(job.subsample(len(sample), _NOISE_ROWS))
+        rows = job.subsample(len(few), _NOISE_PAIRS)
+        pairs = few.take(KDTree(few.x).query(few.x[rows], 2)[1].ravel())
+        residuals = pairs.y[:, 0] - self.shares @ [member.net(pairs.x) for member in self.members]
+        precisions = 1 / (1 / np.maximum(row_weights(pairs), 1e-300)).reshape(-1, 2).sum(axis=1)
+        return float(np.mean(precisions * (residuals[::2] - residuals[1::2]) ** 2))
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """One fold's snapshots, what each predicts for the held-out rows, and its squared error there."""
+
+    nets: Sequence[Net]
+    predicted: Matrix
+    losses: Vector
+
+
+def search(plans: list[Plan], sample: Sample, job: Job, count: int) -> Ensemble:
+    """Train `count` networks of each plan, each without one fold, and keep the best mix of plans. The
+    networks kept then go on to learn from all rows."""
+    folds = job.folds(len(sample), sample.groups, count)
+    trials: dict[Plan, list[_Trial]] = {plan: [] for plan in plans}
+    if len(folds[0]) >= _ROWS_TO_JUDGE:
+        trials = _pilots(plans, sample, folds[0], job.within(0.25))
+    left = [(plan, k) for plan, done in trials.items() for k in range(len(done), len(folds))]
+    tasks = [partial(_trial, plan, sample, folds[k], k) for plan, k in left]
+    for (plan, _), trial in zip(left, _in_turn(tasks, job.within(0.75)), strict=True):
+        trials[plan].append(trial)
+    # All folds stop at one snapshot. If each chose its own, their held-out errors would flatter.
+    looks = [int(np.argmin(sum(trial.losses for trial in each))) for each in trials.values()]
+    held_out = np.empty((len(trials), len(sample)))
+    for row, each, look in zip(held_out, trials.values(), looks, strict=True):
+        row[np.concatenate(folds)] = np.concatenate([trial.predicted[look] for trial in each])
+    misses = (held_out - sample.y[:, 0]) * np.sqrt(row_weights(sample))
+    shares = pick_shares(misses, 3)
+    members = [
+        Member(_up_to(plan, look), trial.nets[look], share / len(each))
+        for (plan, each), look, share in zip(trials.items(), looks, shares, strict=True)
+        for trial in each
+        if share
+    ]
+    square = float(np.mean((shares @ misses) ** 2)) + 1e-24
+    return resumed(Ensemble(members, square, (shares @ held_out)[:, None]), sample, job)
+
+
+def resumed(ensemble: Ensemble, sample: Sample, job: Job) -> Ensemble:
+    """The members after further training on all rows. Within a plan, one that is stuck counts for less."""
+    members = ensemble.members
+    nets = _in_turn([partial(_resume, member, sample, k) for k, member in enumerate(members)], job)
+    risks = np.array([net.risk for net in nets])
+    if job.out_of_time():  # some may have had no time at all
+        risks = np.array(
+            [row_weights(sample) @ (net(sample.x) - sample.y[:, 0]) ** 2 + 1e-30 for net in nets]
+        )
+    shares = ensemble.shares
+    for plan in {member.plan for member in members}:
+        alike = np.array([member.plan == plan for member in members])
+        trust = np.minimum(2 * np.median(risks[alike]) / risks[alike], 1.0)
+        trust[trust < 0.05] = 0.0
+        shares[alike] = shares[alike].sum() * trust / trust.sum()
+    kept = [Member(m.plan, net, share) for m, net, share in zip(members, nets, shares, strict=True) if share]
+    return replace(ensemble, members=kept)
+
+
+def _pilots(plans: list[Plan], sample: Sample, held: IntVector, job: Job) -> dict[Plan, list[_Trial]]:
+    """The plans that the first fold leaves in the running, with their trials so far. A deep network that
+    overfits early is started again, for fewer steps and with more decay."""
+    trials = _in_turn([partial(_trial, plan, sample, held, 0) for plan in plans], job)
+    least = min(trial.losses.min() for trial in trials)
+    kept: dict[Plan, list[_Trial]] = {}
+    for plan, trial in zip(plans, trials, strict=True):
+        reached = (np.argmin(trial.losses) + 1) / LOOKS
+        if trial.losses.min() > _HOPELESS * least:
+            continue
+        if isinstance(plan, DeepPlan) and reached <= 0.5:
+            kept[replace(plan, steps=int(plan.steps * min(2 * reached + 0.15, 1)), decay=5 * plan.decay)] = []
+        else:
+            kept[plan] = [trial]
+    return kept
+
+
+def _up_to(plan: Plan, look: int) -> Plan:
+    return replace(plan, steps=plan.steps * (look + 1) // LOOKS) if isinstance(plan, DeepPlan) else plan
+
+
+def _trial(plan: Plan, sample: Sample, held: IntVector, fold: int, job: Job) -> _Trial:
+    nets = plan.train(sample.take(np.delete(np.arange(len(sample)), held)), job, job.random(4, fold))
+    predicted = np.array([net(sample.x[held]) for net in nets])
+    losses = (predicted - sample.y[held, 0]) ** 2 @ row_weights(sample)[held]
+    return _Trial(nets, predicted, np.nan_to_num(losses, nan=np.inf))
+
+
+def _resume(member: Member, sample: Sample, position: int, job: Job) -> Net:
+    net: Any = member.net  # of its plan's own kind
+    return member.plan.resume(net, sample, job, job.random(5, position))
+
+
+def _in_turn(tasks: Sequence[Callable[[Job], Any]], job: Job) -> list[Any]:
+    """Each task's result. A task gets its share of the time that is left when it starts."""
+    inner = replace(job, executor=None, start={})
+    turns = [-(-(len(tasks) - k) // cores()) for k in range(len(tasks))]
+    return run_tasks([partial(_timed, *each, inner) for each in zip(tasks, turns, strict=True)], job.executor)
+
+
+def _timed(task: Callable[[Job], Any], turns: int, job: Job) -> Any:
+    with one_core():  # a lone task too: training magnifies the rounding of BLAS's threads
+        return task(job.within(1 / turns))
