@@ -1,0 +1,33 @@
+"""Bisection of a sorted table, as a loop and as an array expression."""
+
+import numpy as np
+
+from locum.forms.expression import Expr, apply, lookup
+from locum.numerics.arrays import Vector
+from locum.numerics.jit import inlined
+
+_SHORT = 32  # up to here, comparing with every entry makes the smaller expression
+
+
+@inlined
+def rank(table: Vector, start: int, stop: int, value: float) -> int:
+    """How many of `table[start:stop]`, which is not empty, are at most `value`; none for NaN."""
+    low = start
+    count = stop - start
+    while count > 1:
+        half = count // 2
+        low += half if table[low + half - 1] <= value else 0
+        count -= half
+    return low - start + (1 if table[low] <= value else 0)
+
+
+def express_rank(table: Vector, value: Expr) -> Expr:
+    """`rank` of a single column."""
+    if len(table) <= _SHORT:
+        return (value >= table).row_sum()
+    half = 1 << (len(table).bit_length() - 1)
+    found = (value >= table[half - 1]) * float(half)
+    while half := half // 2:
+        tried = apply("minimum", found + float(half), float(len(table)))
+        found = apply("where", value >= lookup(np.append(0.0, table), tried), tried, found)
+    return found
