@@ -1,0 +1,89 @@
+"""What the techniques for grids share: finding a sample's grid, describing it, and validating on it."""
+
+from typing import Any
+
+import numpy as np
+
+from locum.errors import LocumError
+from locum.forms import Form
+from locum.numerics.arrays import IntVector, Matrix
+from locum.numerics.grids import Factor, Grid, find_grid
+from locum.training import Runs, Sample
+
+LEAST_FILL = 0.02
+_ON_NODE = 1e-11
+
+
+def grid_of(sample: Sample, technique: str) -> Grid:
+    """The sample's grid, looked for in the user's units: a log would stretch the rows' offsets unevenly."""
+    x = sample.x.copy()
+    for j, column in enumerate(sample.columns):
+        if column.log:
+            x[:, j] = np.exp((x[:, j] - 1) * column.half_width)
+    grid = find_grid(x, [column.source for column in sample.columns], LEAST_FILL)
+    if grid is None:
+        raise LocumError(
+            f"{technique} needs runs on a grid: combinations of a few levels of each input, or group of "
+            f"inputs. These {len(sample)} runs are scattered, or over 1e-4 of a range off their nodes. "
+            "Round the inputs to their levels, or use 'gp' or 'auto'."
+        )
+    return grid
+
+
+def input_names(factor: Factor, sample: Sample) -> list[str]:
+    return list(dict.fromkeys(sample.columns[j].input.name for j in factor.columns))
+
+
+def described(grid: Grid, sample: Sample, **per_factor: list[Any]) -> dict[str, Any]:
+    """The grid as `details` shows it."""
+    factors = [
+        {"inputs": input_names(factor, sample), "levels": factor.size}
+        | {key: values[k] for key, values in per_factor.items()}
+        for k, factor in enumerate(grid.factors)
+    ]
+    return {"grid": list(grid.shape), "factors": factors, "missing_nodes": grid.holes}
+
+
+def snapped(grid: Grid, x: Matrix) -> Matrix | None:
+    """The rows' nodes, or None if the rows are on them."""
+    nodes = x.copy()
+    for factor, levels in zip(grid.factors, grid.nodes(x), strict=True):
+        nodes[:, factor.columns] = levels[factor.levels]
+    return nodes if abs(nodes - x).max() > _ON_NODE else None
+
+
+def moved(sample: Sample, nodes: Matrix, form: Form) -> Matrix:
+    """The outputs carried from the rows to their nodes, along a fit."""
+    return sample.y + form(nodes) - form(sample.x)
+
+
+def level_folds(runs: Runs, count: int) -> list[IntVector] | None:
+    """Folds that each leave out some whole levels of every factor; so they overlap where those cross.
+
+    A row left out alone is surrounded by its own lines of the grid, which flatters. An end level, or two
+    neighbours, would measure extrapolation or a gap three times as wide. A category cannot be predicted.
+    """
+    grid = find_grid(runs.x, least_fill=LEAST_FILL)
+    if grid is None:
+        return None
+    inner = [_inner(each, nodes, runs) for each, nodes in zip(grid.factors, grid.nodes(runs.x), strict=True)]
+    count = min(count, sum(map(len, inner)))
+    folds = [np.zeros(len(runs), bool) for _ in range(count)]
+    turn = 0
+    for factor, levels in zip(grid.factors, inner, strict=True):
+        fold = np.full(factor.size, -1)
+        fold[levels] = (turn + np.arange(len(levels))) % max(count, 1)
+        turn += len(levels)
+        for k in np.unique(fold[levels]):
+            folds[k] |= (fold == k)[factor.levels]
+    return [np.flatnonzero(rows) for rows in folds if 0 < rows.sum() <= len(runs) - 2] or None
+
+
+def _inner(factor: Factor, nodes: Matrix, runs: Runs) -> IntVector:
+    """The levels that the others can predict: one stays for each category and each end of an input."""
+    needed = np.zeros(factor.size, bool)
+    for j, values in zip(factor.columns, nodes.T, strict=True):
+        for value in np.unique(values) if runs.inputs[j].categories else (values.min(), values.max()):
+            holders = np.flatnonzero(values == value)
+            needed[holders[len(holders) // 2]] = True
+    return np.flatnonzero(~needed)

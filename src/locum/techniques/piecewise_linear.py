@@ -1,0 +1,102 @@
+"""Linear interpolation on the Delaunay triangulation."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from locum.errors import LocumError
+from locum.forms import Affine, Form, chain, summed
+from locum.forms.simplices import Simplices
+from locum.forms.tensor_product import TensorProduct, broken_line
+from locum.numerics.arrays import IntMatrix, Matrix
+from locum.training import Fit, Job, Request, Sample, Technique
+
+_FLAT = 1e-9  # the spread, relative to the widest, below which the runs do not extend in a direction
+_SLIVER = 1e-11  # a simplex's volume over that of a box with the same edges
+
+
+@dataclass(frozen=True, kw_only=True)
+class PiecewiseLinear(Technique):
+    """Linear between the runs. From their hull it goes on with the slope of their best plane."""
+
+    name = "piecewise_linear"
+    honours = frozenset({Request.EXACT, Request.JOINT})
+    tries_transforms = False
+
+    def least_rows(self, inputs: int) -> int:
+        return inputs + 1
+
+    def fit(self, sample: Sample, job: Job) -> Fit:
+        frame = _frame(sample.x)
+        points = frame(sample.x)
+        rows, dimensions = points.shape
+        if dimensions > 1 and rows > (most := math.floor(10 ** (18 / (dimensions + 1)))):
+            raise LocumError(
+                f"piecewise_linear takes at most {most} runs in {dimensions} dimensions, where the simplices "
+                f"multiply beyond that, and has {rows}. Use 'gp', 'sparse_gp' or 'auto'."
+            )
+        plane = Affine(np.linalg.lstsq(points, sample.y)[0].T, np.zeros(sample.y.shape[1]))
+        residuals = sample.y - plane(points)
+        vertices = _delaunay(points) if dimensions > 1 else None
+        pieces = (
+            _segments(points, residuals)
+            if vertices is None
+            else Simplices(points, vertices, residuals, _facets(points))
+        )
+        details = {"dimensions": dimensions, "simplices": rows - 1 if vertices is None else len(vertices)}
+        return Fit(form=chain(frame, summed([pieces, plane])), details=details)
+
+
+def _frame(x: Matrix) -> Form:
+    """Coordinates about the runs' centre, in the flat that they span, which tied inputs make smaller."""
+    centre = x.mean(axis=0)
+    _, spreads, directions = np.linalg.svd(x - centre, full_matrices=False)
+    spanned = directions[spreads > _FLAT * spreads[0]]
+    matrix = np.eye(len(centre)) if len(spanned) == len(centre) else spanned
+    return Affine(matrix, -matrix @ centre)
+
+
+def _segments(points: Matrix, values: Matrix) -> Form:
+    """In one dimension, with a level piece added at each end."""
+    nodes, rows = np.unique(points[:, 0], return_index=True)
+    axis = broken_line(np.concatenate([[nodes[0] - 1], nodes, [nodes[-1] + 1]]))
+    return TensorProduct.of([axis], values[np.pad(rows, 1, "edge")])
+
+
+def _delaunay(points: Matrix) -> IntMatrix:
+    """The lower hull of the points lifted onto a paraboloid.
+
+    A grid's nodes share spheres, and Qhull would split each such cell regardless of its neighbours, leaving
+    cracks. Lifting each point a little further at random breaks the ties and moves no point.
+    """
+    from scipy.spatial import KDTree
+
+    nearest = KDTree(points).query(points, [2])[0][:, 0]
+    heights = (points**2).sum(axis=1) + 1e-4 * nearest**2 * np.random.default_rng(0).random(len(points))
+    apex = np.append(np.zeros(points.shape[1]), 2 * heights.max() + 1)  # closes the hull from above
+    hull = _hull(np.vstack([np.column_stack([points, heights]), apex]))
+    vertices = hull.simplices[(hull.equations[:, -2] < 0) & (hull.simplices < len(points)).all(axis=1)]
+    edges = points[vertices[:, 1:]] - points[vertices[:, :1]]
+    vertices = vertices[abs(np.linalg.det(edges)) > _SLIVER * np.linalg.norm(edges, axis=2).prod(axis=1)]
+    return vertices[np.argsort(vertices.min(axis=1), kind="stable")]
+
+
+def _facets(points: Matrix) -> Matrix:
+    """The hull as `facets @ x ≤ 1`, with each plane once."""
+    equations = _hull(points).equations
+    facets = equations[:, :-1] / -equations[:, -1:]
+    return facets[np.unique(facets.round(11), axis=0, return_index=True)[1]]
+
+
+def _hull(points: Matrix) -> Any:
+    from scipy.spatial import ConvexHull, QhullError
+
+    try:
+        return ConvexHull(points, qhull_options="Q12 Qx" if points.shape[1] > 4 else "Q12")
+    except QhullError as error:
+        raise LocumError(
+            "piecewise_linear cannot triangulate these runs, which lie too nearly in a plane. "
+            "Leave out inputs that follow from the others, or use 'gp'."
+        ) from error

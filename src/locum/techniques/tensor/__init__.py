@@ -1,0 +1,205 @@
+"""Tensor products of one basis for each factor of a grid, which may have holes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from locum.errors import LocumError, find_name, listing
+from locum.forms import Form, stack, summed
+from locum.forms.elementwise import constant
+from locum.limits import require_memory
+from locum.numerics.arrays import IntVector, Matrix
+from locum.numerics.grids import Factor, Grid, unfolded
+from locum.techniques._grids import (
+    LEAST_FILL,
+    described,
+    grid_of,
+    input_names,
+    level_folds,
+    moved,
+    snapped,
+)
+from locum.techniques._splines import Line, interpolation_variance
+from locum.techniques.boosted_trees.features import column_trends
+from locum.techniques.gp import GP
+from locum.techniques.tensor.assembly import Layout, expanded, monotone
+from locum.techniques.tensor.bases import Basis, Kriging, Linear, Spline
+from locum.techniques.tensor.holes import Filled, fill_holes
+from locum.techniques.tensor.smoothing import Smoother, by_gcv, by_held_out_nodes, is_noisy
+from locum.training import Fit, Job, Request, Runs, Sample, Technique
+
+_BASES = ("auto", "spline", "piecewise_linear", "gp", "linear")
+_NEARLY_FULL = 0.75  # a factor whose inputs make this much of a grid is taken as that grid, with holes
+
+
+@dataclass(frozen=True, eq=False)
+class _Nodes:
+    """The model's values at every node, and how they were come by."""
+
+    layout: Layout
+    values: np.ndarray
+    filled: Filled
+    smoother: Smoother | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tensor(Technique):
+    """Splines and other bases on a full or incomplete grid.
+
+    Args:
+        basis: "spline" (cubic), "piecewise_linear", "gp" or "linear" (a least-squares plane): one for all
+            factors, or by the name of an input. "auto" is a spline for one input and a GP for several.
+        smoothing: "cv" smooths by cross-validation, and None interpolates. "auto" interpolates unless the
+            runs are plainly noisy or have weights.
+    """
+
+    basis: str | Mapping[str, str] = "auto"
+    smoothing: str | None = "auto"
+
+    name = "tensor"
+    honours = frozenset({Request.WEIGHTS, Request.EXACT, Request.MONOTONE, Request.JOINT})
+    tries_transforms = False
+
+    def __post_init__(self) -> None:
+        self.require_choice("smoothing", "auto", "cv", None)
+        if isinstance(self.basis, Mapping):
+            object.__setattr__(self, "basis", dict(self.basis))
+            for kind in self.basis.values():
+                replace(self, basis=str(kind))
+        else:
+            self.require_choice("basis", *_BASES)
+
+    def can(self, request: Request) -> bool:
+        refused = {None: Request.WEIGHTS, "cv": Request.EXACT}.get(self.smoothing)
+        return request is not refused and super().can(request)
+
+    def scout(self) -> Technique:
+        return GP()  # it is given rows at random, which are no grid
+
+    def folds(self, runs: Runs, count: int, job: Job) -> list[IntVector] | None:
+        return level_folds(runs, count)
+
+    def fit(self, sample: Sample, job: Job) -> Fit:
+        kinds, rises = self._kinds(sample), column_trends(sample, job)
+        grid = _factored(grid_of(sample, self.name), sample, kinds, rises)
+        signs = [int(rises[factor.columns[0]]) for factor in grid.factors]
+        pairs = zip(grid.factors, grid.nodes(sample.x), strict=True)
+        bases = [_basis(factor, nodes, sample, kinds, rises) for factor, nodes in pairs]
+        layout = Layout(sample.x.shape[1], [factor.columns for factor in grid.factors], bases)
+        weights = grid.table(np.ones(len(sample)) if sample.weights is None else sample.weights)
+        nodes = self._nodes(layout, grid.table(sample.y), weights, job)
+        if (on_nodes := snapped(grid, sample.x)) is not None:
+            y = moved(sample, on_nodes, expanded(nodes.layout, nodes.values))
+            nodes = self._nodes(layout, grid.table(y), weights, job)
+            for _ in range(0 if nodes.smoother else 2):
+                y = moved(sample, on_nodes, _form(nodes, weights, signs))
+                nodes = replace(nodes, values=np.where(grid.seen[..., None], grid.table(y), nodes.values))
+        variance, noise = _variances(nodes, grid, sample)
+        details = described(grid, sample, basis=[basis.name for basis in bases])
+        details |= {"smoothed": bool(nodes.smoother)} | (
+            {"hole_penalty_order": nodes.filled.order} if grid.holes else {}
+        )
+        return Fit(form=_form(nodes, weights, signs), variance=variance, noise=noise, details=details)
+
+    def _kinds(self, sample: Sample) -> list[str]:
+        """The basis asked for, for each column."""
+        if isinstance(self.basis, str):
+            return [self.basis] * len(sample.columns)
+        names = list(dict.fromkeys(column.input.name for column in sample.columns))
+        asked = {names[find_name(name, names, "varying input")]: kind for name, kind in self.basis.items()}
+        return [asked.get(column.input.name, "auto") for column in sample.columns]
+
+    def _nodes(self, layout: Layout, table: np.ndarray, weights: np.ndarray, job: Job) -> _Nodes:
+        seen = weights > 0
+        filled = fill_holes(table, seen, layout.bases, job)
+        if any(isinstance(basis, Kriging) for basis in layout.bases):
+            layout = _tuned(layout, filled.table, False, job)
+            filled = fill_holes(table, seen, layout.bases, job)
+        if job.exact or self.smoothing is None:
+            return _Nodes(layout, filled.table, filled)
+        told = self.smoothing == "cv" or np.ptp(weights[seen]) > 1e-9
+        if not told and not is_noisy(filled.table, seen, by_gcv(filled.table, layout.bases, 4)):
+            return _Nodes(layout, filled.table, filled)
+        layout = _tuned(layout, filled.table, True, job)
+        smoother = min(
+            (by_gcv(filled.table, layout.bases, order) for order in (2, 3, 4)), key=lambda s: s.score
+        )
+        if np.ptp(weights) < 1e-9:
+            return _Nodes(layout, smoother(table), filled, smoother)
+        smoother = by_held_out_nodes(smoother, filled.table, weights, job)
+        return _Nodes(layout, smoother.weighted(filled.table, weights), filled, smoother)
+
+
+def _factored(grid: Grid, sample: Sample, kinds: list[str], rises: IntVector) -> Grid:
+    """A factor of several inputs is split where they nearly make a grid, and where one must have a spline."""
+
+    def apart(factor: Factor) -> bool:
+        asked = {kinds[j] for j in factor.columns} - {"auto"}
+        if rises[list(factor.columns)].any() or len(asked) > 1 or asked & {"spline", "piecewise_linear"}:
+            return True
+        return not asked and factor.size >= _NEARLY_FULL * np.prod(
+            [float(p.size) for p in grid.parts(factor)]
+        )
+
+    split = grid.split(apart)
+    if split.fill < LEAST_FILL / 2:
+        tied = [name for f in grid.factors if len(grid.parts(f)) > 1 for name in input_names(f, sample)]
+        raise LocumError(
+            f"The inputs {listing(map(repr, tied))} vary together and make no grid, so tensor cannot "
+            "give one of them a spline or make it monotone. Ask that of other inputs, or use 'boosted_trees'."
+        )
+    require_memory(160.0 * split.size * sample.y.shape[1], "tensor on this grid", "Use 'sparse_gp'.")
+    return split
+
+
+def _basis(factor: Factor, nodes: Matrix, sample: Sample, kinds: list[str], rises: IntVector) -> Basis:
+    numeric = [sample.columns[j].level is None for j in factor.columns]
+    kind = next((kinds[j] for j in factor.columns if kinds[j] != "auto"), "auto")
+    if numeric == [True] and kind in ("auto", "spline", "piecewise_linear"):
+        return Spline(nodes, 1 if kind == "piecewise_linear" else 3)
+    if rises[factor.columns[0]]:
+        raise LocumError(
+            f"{input_names(factor, sample)[0]!r} is to be monotone, so its basis must be 'spline' or "
+            f"'piecewise_linear', not {kind!r}."
+        )
+    linear = Linear(nodes)
+    return linear if kind == "linear" or linear.interpolates else Kriging.untuned(nodes, numeric)
+
+
+def _tuned(layout: Layout, table: np.ndarray, noisy: bool, job: Job) -> Layout:
+    bases = [
+        basis.tuned(unfolded(table, k), noisy, job) if isinstance(basis, Kriging) else basis
+        for k, basis in enumerate(layout.bases)
+    ]
+    return replace(layout, bases=bases)
+
+
+def _form(nodes: _Nodes, weights: np.ndarray, signs: list[int]) -> Form:
+    if not any(signs):
+        return expanded(nodes.layout, nodes.values)
+    outputs = np.split(nodes.values, nodes.values.shape[-1], axis=-1)
+    return stack([monotone(nodes.layout, values, weights + 1e-14, signs) for values in outputs])
+
+
+def _variances(nodes: _Nodes, grid: Grid, sample: Sample) -> tuple[Form, Form]:
+    """The model's own variance, and the noise's."""
+    layout, noise = nodes.layout, np.zeros(sample.y.shape[1])
+    at_nodes = nodes.filled.variance * ~grid.seen
+    if nodes.smoother:
+        used = float(nodes.smoother.kept.sum())
+        misses = (nodes.values.reshape(grid.size, -1)[grid.cells] - sample.y) ** 2
+        noise = np.average(misses, 0, sample.weights) / max(1 - used / len(sample), 0.1)
+        at_nodes = noise.mean() * used / len(sample) * (2.0 - grid.seen)
+    parts = [layout.own(k, b.variance) for k, b in enumerate(layout.bases) if isinstance(b, Kriging)]
+    lines = [
+        Line(k, layout.columns[k][0], basis.nodes[:, 0], basis.degree + 1)
+        for k, basis in enumerate(layout.bases)
+        if isinstance(basis, Spline)
+    ]
+    if lines:
+        parts.append(interpolation_variance(layout.inputs, nodes.values, lines, at_nodes))
+    misfit = 0.0 if lines else at_nodes.mean()
+    if any(isinstance(basis, Linear) and not basis.interpolates for basis in layout.bases):
+        misfit += np.mean((expanded(layout, nodes.values)(sample.x) - sample.y) ** 2)
+    return summed([*parts, constant(layout.inputs, misfit + 1e-24)]), constant(layout.inputs, noise)
