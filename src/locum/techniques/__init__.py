@@ -7,14 +7,14 @@ from locum.errors import LocumError, find_name, listing
 from locum.training import Request, Technique
 
 
-def _module_names() -> list[str]:
+def technique_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
 
 
 def technique_class(name: str) -> type[Technique]:
     """The technique of this name (`sparse_pce`) or class name (`SparsePCE`). Only it is imported."""
     if name not in Technique.registry:
-        names = sorted({*_module_names(), *Technique.registry})
+        names = sorted({*technique_names(), *Technique.registry})
         bare = {each.replace("_", ""): each for each in names}
         name = bare.get(name.casefold()) or names[find_name(name, names, "technique")]
         if name not in Technique.registry:
@@ -24,7 +24,7 @@ def technique_class(name: str) -> type[Technique]:
 
 def all_techniques() -> dict[str, type[Technique]]:
     """locum's own techniques, by name."""
-    return {name: technique_class(name) for name in _module_names()}
+    return {name: technique_class(name) for name in technique_names()}
 
 
 def as_technique(technique: object) -> Technique:

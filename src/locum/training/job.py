@@ -10,6 +10,7 @@ import numpy as np
 
 from locum.numerics.arrays import IntVector
 from locum.training.folds import split
+from locum.training.runs import Runs
 from locum.training.scaling import Transform
 from locum.training.tasks import interrupted_since
 
@@ -24,6 +25,7 @@ class Job:
     default. `monotone` has +1, −1 or 0 for each of the user's inputs, or is empty. `start` is the `state` of
     an earlier fit to fewer or other rows: a hint, which may no longer match the columns. `held_out` asks for
     predictions of each row by a model that has not seen it; a technique without a shortcut may ignore it.
+    `test` holds the technique's own `test_set`, for the outputs being fitted.
     """
 
     seed: int = 0
@@ -34,6 +36,7 @@ class Job:
     monotone: tuple[int, ...] = ()
     start: dict[str, Any] = field(default_factory=dict)
     held_out: bool = False
+    test: Runs | None = None
     executor: Any = None
     deadline: float = np.inf
     began: float = field(default_factory=time.time)

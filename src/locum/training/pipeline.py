@@ -13,11 +13,11 @@ from locum.training.distance import distance_variance
 from locum.training.job import Job
 from locum.training.runs import Runs, varies
 from locum.training.scaling import Scaling, Transform
-from locum.training.stacking import held_out_misses, stacked
+from locum.training.stacking import scaled_misses, stacked
 from locum.training.tasks import run_tasks
 from locum.training.technique import Fit, Request, Strategy, Technique
 
-_SCOUT_ROWS = 200
+_SCOUT_ROWS = 160
 
 
 def train(technique: Technique, runs: Runs, job: Job) -> Fit:
@@ -37,7 +37,7 @@ def candidate_fits(technique: Technique, runs: Runs, job: Job) -> list[Fit]:
         fit = technique.combine(runs, job)
         fits = [replace(fit, details={"technique": technique.name} | fit.details)]
     else:
-        job = job if job.transform is not None else ranked_transforms(technique, runs, job)[0]
+        job = job if job.transform is not None else ranked_transforms(technique, runs, job)[0][1]
         scaling = Scaling.of(runs, transform := job.transform or Transform())
         fits = technique.candidates(scaling.sample(runs), job)
         fits = [_unscaled(fit, technique.name, scaling, transform, runs) for fit in fits]
@@ -127,11 +127,11 @@ def _reaches_zero(values: Vector) -> bool:
     return bool(low < (high - low) * min(4 / len(values), 0.3) and middle > high / 5)
 
 
-def ranked_transforms(technique: Technique, runs: Runs, job: Job) -> list[Job]:
-    """The job with each choice of logs, the most promising first, as quick fits to a few rows judge them."""
+def ranked_transforms(technique: Technique, runs: Runs, job: Job) -> list[tuple[float, Job]]:
+    """The job with each choice of logs and its merit, the best first, as quick fits to a few rows judge."""
     candidates = transform_candidates(runs) if technique.tries_transforms or job.try_transforms else []
     if len(candidates) < 2 or job.out_of_time():
-        return [replace(job, transform=Transform())]
+        return [(0.0, replace(job, transform=Transform()))]
     scout = technique.scout()
     few = runs.take(
         job.subsample(len(runs), max(_SCOUT_ROWS, 10 * len(runs.inputs)) // (1 + (job.effort == 1)))
@@ -143,8 +143,8 @@ def ranked_transforms(technique: Technique, runs: Runs, job: Job) -> list[Job]:
     fits = run_tasks(tasks, job.executor)
     warm = scout.name == technique.name and not job.start
     starts = [fit.state if fit and warm else job.start for fit in fits]
-    order = np.argsort([-_merit(fit, few) for fit in fits], kind="stable")
-    return [replace(job, transform=candidates[i], start=starts[i]) for i in order]
+    jobs = [replace(job, transform=each, start=start) for each, start in zip(candidates, starts, strict=True)]
+    return sorted(zip((_merit(fit, few) for fit in fits), jobs, strict=True), key=lambda pair: -pair[0])
 
 
 def _scouted(scout: Technique, runs: Runs, job: Job) -> Fit | None:
@@ -156,7 +156,7 @@ def _scouted(scout: Technique, runs: Runs, job: Job) -> Fit | None:
 
 def _merit(fit: Fit | None, runs: Runs) -> float:
     """Less the log of the held-out error in the user's units, which is noisy; the evidence steadies it."""
-    if fit is None or fit.held_out is None or not (misses := held_out_misses([fit], runs)).size:
+    if fit is None or fit.held_out is None or not (misses := scaled_misses([fit.held_out], runs)).size:
         return -np.inf
     merit = -0.5 * np.log(max(np.mean(misses**2), 1e-22))  # at rounding level, no logs wins the tie
     return merit if fit.evidence is None else merit + fit.evidence / runs.y.size

@@ -11,21 +11,25 @@ from locum.numerics.arrays import Matrix, Vector
 from locum.training.runs import Runs, varies
 from locum.training.technique import Fit
 
-KNOB = dict(opt=3.0, evw=0.3, rob=0.1, ridge=0.05, few=3.0, top=5)
+_PER_HYPERPARAMETER = 4.0  # log error, for a hyperparameter per row
+_PER_NAT = 0.3  # log error, for a nat of evidence per row
 _LEAST_WEIGHT = 0.04
+_MOST_MEMBERS = 4
 
 
-def held_out_misses(fits: Sequence[Fit], runs: Runs) -> Matrix:
-    """A row for each fit: its held-out errors over the outputs' spread, weighted, on rows that all judge."""
+def scaled_misses(predictions: Sequence[Matrix | None], runs: Runs) -> Matrix:
+    """A row for each fit: its errors over the outputs' spread, weighted. Where a fit has not predicted a row,
+    as at the ends of a grid, it is charged the worst of its rivals' errors there."""
     spread = np.where(varies(runs.y), runs.y.std(axis=0), 1.0)
-    misses = np.array([(fit.held_out - runs.y) / spread for fit in fits])
+    misses = np.clip((np.array(predictions) - runs.y) / spread, -1e6, 1e6)
     if runs.weights is not None:
         misses *= np.sqrt(runs.weights / runs.weights.mean())[:, None]
     if runs.noise_variance is not None:
         doubt = runs.noise_variance / spread**2 + np.nanmedian(misses**2) + 1e-300
-        misses *= np.sqrt(doubt.min() / doubt)
-    misses = np.clip(misses.reshape(len(fits), -1), -1e6, 1e6)
-    return misses[:, ~np.isnan(misses).any(axis=0)]
+        misses *= np.sqrt(1 / doubt / np.mean(1 / doubt))
+    misses = misses.reshape(len(misses), -1)
+    misses = np.where(np.isnan(misses), np.fmax.reduce(abs(misses)), misses)
+    return misses[:, ~np.isnan(misses[0])]
 
 
 def optimism(fits: Sequence[Fit], rows: int) -> Vector:
@@ -35,19 +39,19 @@ def optimism(fits: Sequence[Fit], rows: int) -> Vector:
     shortfall = np.nan_to_num(np.fmax.reduce(evidence) - evidence)
     freedom = np.array([fit.freedom for fit in fits])
     return np.exp(
-        np.minimum(KNOB["opt"] * freedom / rows, 3.0) + KNOB["evw"] * np.minimum(shortfall / rows, 3.0)
+        np.minimum(_PER_HYPERPARAMETER * freedom / rows, 3.0) + _PER_NAT * np.minimum(shortfall / rows, 3.0)
     )
 
 
-def stack_weights(misses: Matrix, flattery: Vector, most: int | None = None) -> Vector:
+def stack_weights(misses: Matrix, flattery: Vector, most: int = _MOST_MEMBERS) -> Vector:
     """Weights, none negative and summing to one, that keep the blend's errors small with few members."""
     misses = np.where(abs(misses) < 1e-13, 1e-13, misses)
     leaders = np.argsort((misses**2).mean(axis=1) * flattery**2, kind="stable")[:8]
     hardness = (misses[leaders] ** 2).mean(axis=0)
     # A few rows that every fit misses would otherwise decide alone.
-    tempered = misses * (hardness + KNOB["rob"] * hardness.mean()) ** -0.25 * flattery[:, None]
+    tempered = misses * (hardness + 0.05 * hardness.mean()) ** -0.25 * flattery[:, None]
     weights = _on_simplex(tempered)
-    kept = np.argsort(-weights, kind="stable")[: most or KNOB["top"]]
+    kept = np.argsort(-weights, kind="stable")[:most]
     kept = kept[weights[kept] >= min(_LEAST_WEIGHT, weights.max())]
     weights[:] = 0.0
     weights[kept] = _on_simplex(tempered[kept])
@@ -60,7 +64,7 @@ def _on_simplex(misses: Matrix) -> Vector:
 
     sizes = np.linalg.norm(misses, axis=1)
     unit = misses / sizes[:, None]
-    shrinkage = KNOB["ridge"] + KNOB["few"] / misses.shape[1]
+    shrinkage = 0.05 + 2 / misses.shape[1]
     factor = np.linalg.cholesky(unit @ unit.T + shrinkage * np.eye(len(unit)))
     scale = sizes.min() / sizes
     weights = nnls(factor.T, np.linalg.solve(factor, scale), maxiter=50 * len(unit))[0] * scale
@@ -100,7 +104,9 @@ def blend(fits: Sequence[Fit], weights: Vector) -> Fit:
 def stacked(fits: Sequence[Fit], runs: Runs) -> Fit:
     if len(fits) == 1:
         return fits[0]
-    return blend(fits, stack_weights(held_out_misses(fits, runs), optimism(fits, len(runs))))
+    return blend(
+        fits, stack_weights(scaled_misses([fit.held_out for fit in fits], runs), optimism(fits, len(runs)))
+    )
 
 
 def _disagreement(forms: list[Form], shares: Vector) -> Form:

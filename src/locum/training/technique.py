@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from locum.errors import LocumError, listing
 from locum.forms import Form
@@ -50,6 +51,9 @@ class Fit:
     notices: tuple[str, ...] = ()
 
 
+Trainer: TypeAlias = Callable[[Runs, Job], Fit]  # `train` with its technique, or that with more around it
+
+
 @dataclass(frozen=True, kw_only=True)
 class Technique:
     """A way to fit. Subclass it as a frozen, keyword-only dataclass of options, with a `name` and `fit`.
@@ -87,6 +91,10 @@ class Technique:
     def scout(self) -> Technique:
         """The technique whose quick fits decide whether to take logs."""
         return self
+
+    def test_set(self) -> tuple[Any, Any] | None:
+        """The user's `(x, y)` that it tunes on, if any. It comes back checked and encoded as `job.test`."""
+        return None
 
     def folds(self, runs: Runs, count: int, job: Job) -> list[IntVector] | None:
         """The held-out rows of each fold, where rows at random would not do. Some may never be held out."""

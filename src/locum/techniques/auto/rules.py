@@ -1,0 +1,138 @@
+"""Which techniques `Auto` tries, and when. All of its rules are here; the thresholds are empirical."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from locum.numerics.grids import Grid, find_grid
+from locum.techniques import technique_class
+from locum.techniques.auto.contest import Contest
+from locum.techniques.gp import GP
+from locum.training import Job, Runs, Technique, Transform
+from locum.training.pipeline import ranked_transforms
+from locum.training.runs import varies
+
+_EXACT_GP_ROWS = 2500  # above this the sparse process takes over
+_GRID_ROWS = 1000  # from here on, a grid's structure is what makes the fit affordable
+_MANY_ROWS = 1000  # from here on, networks and trees are worth their full effort
+_SECOND_TRANSFORM = 2.0  # how far behind in merit another choice of logs may be, and still be searched
+_NETWORK_ERROR = 0.01  # neither is accurate enough to help a leader with less error than this
+_TREES_ERROR = 0.03
+
+USUAL_REASONS = {
+    "gp": f"too many rows: above {_EXACT_GP_ROWS}, sparse_gp or a grid technique stands in",
+    "sparse_gp": "the exact process, or a grid technique, was affordable",
+    "tensor_gp": "no large, nearly full grid; on a small one, gp's product kernel covers it",
+    "tensor": "no large grid",
+    "pce": "sparse_pce covers it",
+    "function_train": "tried from effort=4",
+    "network_gp": "tried from effort=4",
+    "mixture": "tried from effort=4, where the leader's error is large",
+    "response_surface": "with this many rows, sparse_pce covers it",
+    "sparse_pce": "too few rows, or a large grid",
+    "tension_spline": "it takes one input",
+    "network": "the leader was already more accurate than a network gets, or the rows too few",
+    "boosted_trees": "the leader was already more accurate than trees get",
+    "piecewise_linear": "it has no gradient, and is seldom the most accurate",
+    "lookup": "it does not predict new points",
+}
+
+
+def _technique(name: str, **options: object) -> Technique:
+    return technique_class(name)(**options)  # imported only if it is tried
+
+
+def _large_grid(runs: Runs) -> Grid | None:
+    gapless = not any(each.gaps for each in runs.inputs)
+    grid = find_grid(runs.x, least_fill=0.6) if len(runs) >= _GRID_ROWS and gapless else None
+    return grid if grid and len(grid.factors) > 1 else None
+
+
+def shortlist(runs: Runs) -> Iterator[tuple[Technique, str]]:
+    """Without a search: techniques in order of preference, each with its reason."""
+    inputs = int(varies(runs.x).sum())
+    if _large_grid(runs):
+        yield _technique("tensor_gp"), "the runs lie on a large grid"
+        yield _technique("tensor"), "the runs lie on a large grid"
+    if len(runs) <= 3:
+        yield _technique("response_surface", terms="linear"), "there are too few runs to show any curvature"
+    if len(runs) > _EXACT_GP_ROWS:
+        yield _technique("sparse_gp"), "there are many scattered runs"
+    yield GP(), "an exact Gaussian process is affordable"
+    for name in ["tension_spline"] * (inputs == 1) + ["tensor", "boosted_trees"]:
+        yield _technique(name), "it is the first that can do what was asked"
+
+
+def search(contest: Contest) -> None:
+    """The likely winners first, then those that only help where much error is left."""
+    runs, job = contest.runs, contest.job
+    rows, inputs = len(runs), int(varies(runs.x).sum())
+    if _large_grid(runs):
+        contest.enter([(_technique(name), _resumed(job, name)) for name in ("tensor_gp", "tensor")])
+        if contest.error < _TREES_ERROR:
+            return
+    if contest.tolerance and rows >= 10:
+        contest.enter([(_technique("sparse_pce"), job)], share=0.2)
+    jobs = _process_jobs(contest, process := GP() if rows <= _EXACT_GP_ROWS else _technique("sparse_gp"))
+    first = [(process, each) for each in jobs] if rows > 3 else []
+    if rows >= 6 and not contest.tolerance:
+        first.append(
+            (_technique("sparse_pce"), replace(job, effort=job.effort if rows < _MANY_ROWS else 1, start={}))
+        )
+    contest.enter(first, share=0.6 if rows < _MANY_ROWS else 0.4)
+
+    logs = replace(job, transform=jobs[0].transform if jobs else job.transform, start={})
+    lighter = job.effort if rows >= _MANY_ROWS else job.effort - 1
+    second: list[tuple[Technique, Job]] = []
+    if contest.error > _NETWORK_ERROR and rows >= 20:
+        second.append((_technique("network"), replace(logs, effort=lighter)))
+    if contest.error > _TREES_ERROR and (rows >= 12 or not contest.entries):
+        second.append(
+            (
+                _technique("boosted_trees"),
+                replace(job, effort=lighter, transform=job.transform or Transform()),
+            )
+        )
+    if rows < 3 * inputs + 10:
+        second.append((_technique("response_surface", terms="linear"), logs if rows > 3 else job))
+    if inputs == 1:
+        second.append((_technique("tension_spline"), job))
+    elif any(job.monotone):
+        second.append((_technique("tensor"), job))
+    if job.effort >= 4 and rows >= 30:
+        second += [
+            (_technique(name), logs) for name in ["function_train", "network_gp"][: 1 + (rows <= _MANY_ROWS)]
+        ]
+        second += [(_technique("mixture"), logs)] * (contest.error > _TREES_ERROR)
+    contest.enter(second)
+    if not contest.entries and rows <= 3:
+        contest.enter([(process, job)])
+
+
+def _resumed(job: Job, name: str) -> Job:
+    return replace(job, start=job.start.get(name, {}))
+
+
+def _process_jobs(contest: Contest, process: Technique) -> list[Job]:
+    """The best choice of logs, and the best that treats the output the other way if it is near. Evidence
+    favours relative accuracy and users' errors are absolute, so the blend gets to see both."""
+    runs, job = contest.runs, _resumed(contest.job, process.name)
+    if not contest.admits(process) or len(runs) <= 3:
+        return []
+    if job.transform is not None:
+        return [job]
+    (merit, best), *others = ranked_transforms(process, runs, job)
+    if job.effort < 3 or len(runs) > _EXACT_GP_ROWS:
+        return [best]
+    unlike = [(m, other) for m, other in others if _logs_output(other) != _logs_output(best)] or others
+    near = [
+        other
+        for m, other in unlike[:1]
+        if job.effort > 3 or not np.isfinite(merit) or m > merit - _SECOND_TRANSFORM
+    ]
+    return [best, *near]
+
+
+def _logs_output(job: Job) -> bool:
+    return bool(job.transform and job.transform.outputs)
