@@ -11,7 +11,7 @@ from locum.forms.elementwise import constant
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.training.distance import distance_variance
 from locum.training.job import Job
-from locum.training.runs import Runs, varies
+from locum.training.runs import Input, Runs, varies
 from locum.training.scaling import Scaling, Transform
 from locum.training.stacking import scaled_misses, stacked
 from locum.training.tasks import run_tasks
@@ -115,14 +115,16 @@ def _predict_fold(technique: Technique, runs: Runs, job: Job, rows: IntVector) -
 def transform_candidates(runs: Runs) -> list[Transform]:
     """No logs, then those of the inputs, of the outputs, and of both, as far as they differ."""
     both = Transform.of_all(runs)
-    inputs = tuple(j for j in both.inputs if not _reaches_zero(runs.x[:, j]))
+    inputs = tuple(j for j in both.inputs if not _reaches_zero(runs.inputs[j], runs.x[:, j]))
     choices = [Transform(logged, outputs) for outputs in ((), both.outputs) for logged in ((), inputs)]
     return list(dict.fromkeys(choices))
 
 
-def _reaches_zero(values: Vector) -> bool:
+def _reaches_zero(each: Input, values: Vector) -> bool:
     """Whether an evenly spread input only happens to be positive. A new point may then lie much nearer zero
     than any run: close by in the user's units, and far outside the data in logs."""
+    if each.marginal and each.marginal.family == "uniform" and each.marginal.support[0] <= 0:
+        return True
     low, middle, high = np.nanquantile(values, [0, 0.5, 1])
     return bool(low < (high - low) * min(4 / len(values), 0.3) and middle > high / 5)
 
