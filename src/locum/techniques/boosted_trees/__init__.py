@@ -87,6 +87,7 @@ class BoostedTrees(Technique):
             form=summed(forms, shares),
             variance=_variance(sample, job, judged, miss),
             held_out=_held_out(kept, shares, folds[len(judging) :], rate) if job.held_out else None,
+            freedom=float(len(kept)),
             details={
                 "learning_rate": rate / refinement,
                 "members": [_described(*each, refinement) for each in zip(kept, shares, strict=True)],

@@ -69,6 +69,7 @@ class Network(Technique):
             variance=variance,
             noise=noise,
             held_out=ensemble.held_out,
+            freedom=len(shares) - 1.0,
             details={"members": members, "warm_start": ensemble.held_out is None},
             state=state,
         )

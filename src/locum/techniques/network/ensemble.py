@@ -30,11 +30,13 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """`square` is the mean squared error on held-out rows."""
+    """`square` is the mean squared error on held-out rows. After a search, `by_fold` pairs each fold's rows
+    with the network of the leading plan that has not seen them."""
 
     members: list[Member]
     square: float
     held_out: Matrix | None = None
+    by_fold: tuple[tuple[IntVector, Net], ...] = ()
 
     @property
     def shares(self) -> Vector:
@@ -102,7 +104,9 @@ def search(plans: list[Plan], sample: Sample, job: Job, count: int) -> Ensemble:
         if share
     ]
     square = float(np.mean((shares @ misses) ** 2)) + 1e-24
-    return resumed(Ensemble(members, square, (shares @ held_out)[:, None]), sample, job)
+    leader = max(members, key=lambda member: member.share).plan
+    by_fold = tuple(zip(folds, (member.net for member in members if member.plan == leader), strict=False))
+    return resumed(Ensemble(members, square, (shares @ held_out)[:, None], by_fold), sample, job)
 
 
 def resumed(ensemble: Ensemble, sample: Sample, job: Job) -> Ensemble:
@@ -117,7 +121,7 @@ def resumed(ensemble: Ensemble, sample: Sample, job: Job) -> Ensemble:
     shares = ensemble.shares
     for plan in {member.plan for member in members}:
         alike = np.array([member.plan == plan for member in members])
-        trust = np.minimum(2 * np.median(risks[alike]) / risks[alike], 1.0)
+        trust = np.minimum(max(2 * risks[alike].min(), 0.01 * ensemble.square) / risks[alike], 1.0)
         trust[trust < 0.05] = 0.0
         shares[alike] = shares[alike].sum() * trust / trust.sum()
     kept = [Member(m.plan, net, share) for m, net, share in zip(members, nets, shares, strict=True) if share]
