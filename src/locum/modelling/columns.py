@@ -160,17 +160,35 @@ def categories_of(column: Any, name: str) -> tuple[str, ...]:
                 f"Column {name!r} is text that differs in nearly every row, so it cannot be a category. "
                 + ("Convert it to numbers." if numbers == len(values) else "Leave it out of the inputs.")
             )
-    if len(values) > limits.CATEGORIES:
-        raise LocumError(f"Column {name!r} has {len(values)} categories; the limit is {limits.CATEGORIES}.")
+    _check_count(name, len(values))
     return tuple(sorted({str(value).strip() for value in values}))
 
 
-def as_codes(column: Any, each: Input) -> Vector:
-    """Each row's position among the input's categories. 2, 2.0 and "2" are the same category."""
-    positions, values = _distinct(column)
-    by_text = {label: code for code, label in enumerate(each.categories)}
+def _codes(values: list[Any], categories: tuple[str, ...]) -> list[int | None]:
+    """2, 2.0 and "2" are the same category."""
+    by_text = {label: code for code, label in enumerate(categories)}
     by_number = {_number(label): code for label, code in by_text.items() if _number(label) is not None}
-    codes = [by_text.get(str(value).strip(), by_number.get(_number(value))) for value in values]
+    return [by_text.get(str(value).strip(), by_number.get(_number(value))) for value in values]
+
+
+def categories_with(column: Any, each: Input) -> tuple[str, ...]:
+    """The input's categories, in their places, and then the column's new ones."""
+    values = _distinct(column)[1]
+    codes = _codes(values, each.categories)
+    new = sorted({str(value).strip() for value, code in zip(values, codes, strict=True) if code is None})
+    _check_count(each.name, len(each.categories) + len(new))
+    return (*each.categories, *new)
+
+
+def _check_count(name: str, categories: int) -> None:
+    if categories > limits.CATEGORIES:
+        raise LocumError(f"Column {name!r} has {categories} categories; the limit is {limits.CATEGORIES}.")
+
+
+def as_codes(column: Any, each: Input) -> Vector:
+    """Each row's position among the input's categories."""
+    positions, values = _distinct(column)
+    codes = _codes(values, each.categories)
     if None in codes:
         row = int(np.argmax(positions == codes.index(None)))
         raise LocumError(

@@ -10,6 +10,7 @@ import numpy as np
 from locum import limits
 from locum.errors import LocumError, find_name, listing
 from locum.modelling.columns import Table, categories_of, is_pandas
+from locum.modelling.queries import unusable_rows
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
 from locum.numerics.distributions import as_marginal
 from locum.training import Input, Runs
@@ -30,6 +31,30 @@ def read_runs(x: Table, y: Table, inputs: Any) -> Runs:
     described = [_describe(*each) for each in zip(names, x.columns, specs, strict=True)]
     values = x.encoded(described, list(range(len(names))))
     return with_values(tuple(described), tuple(outputs), values, y.matrix(outputs, list(range(len(outputs)))))
+
+
+def read_outputs(y: Any, outputs: Sequence[str], named: bool, rows: int) -> Matrix:
+    """Values of a model's outputs, for so many points."""
+    if rows == 1 and len(outputs) > 1 and is_pandas(y, "Series"):  # one row of a DataFrame
+        y = y.to_dict() if named and y.index.dtype.kind != "i" else y.to_numpy()
+    table = Table.of(y, "y")
+    if table.flat and rows == 1 and table.rows == len(outputs):
+        table = Table.of(np.asarray(table.columns), "y")
+    values = table.matrix(outputs, table.positions(outputs, named and not table.flat))
+    if len(values) != rows or not rows:
+        raise LocumError(f"x has {rows} rows and y has {len(values)}. Each run needs its inputs and outputs.")
+    return values
+
+
+def checked_test_set(test: Runs, weights: Any) -> Runs:
+    if (unusable := unusable_rows(test.x, test.inputs)) is not None:
+        raise LocumError(
+            f"The test inputs are NaN or infinite in row(s) {listing(np.flatnonzero(unusable))}."
+        )
+    test = with_extras(test, weights, None, None, None)
+    if test.weights is not None and not test.weights.any():
+        raise LocumError("The weights are all zero, so no row counts.")
+    return test
 
 
 def with_values(inputs: tuple[Input, ...], outputs: tuple[str, ...], x: Matrix, y: Matrix) -> Runs:
@@ -133,7 +158,7 @@ def _check_input(each: Input, values: Vector, low: float, high: float, gaps: boo
 
 
 def read_amounts(given: Any, what: str, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Weights or variances, stretched to `shape` from one number, one for each row, or one for each output."""
+    """Weights or variances, stretched to `shape` from one number, or one for each row or output."""
     if given is None:
         return None
     table = Table.of(given, what)
@@ -148,7 +173,9 @@ def read_amounts(given: Any, what: str, shape: tuple[int, ...]) -> np.ndarray | 
     return np.broadcast_to(amounts, full).reshape(shape)
 
 
-def with_extras(runs: Runs, weights: Any, noise_variance: Any, gradients: Any, groups: Any) -> Runs:
+def with_extras(
+    runs: Runs, weights: Any, noise_variance: Any, gradients: Any, groups: IntVector | None
+) -> Runs:
     """The runs with what else the user knows about each."""
     if is_pandas(noise_variance, "DataFrame") and set(runs.outputs) <= set(noise_variance.columns):
         noise_variance = noise_variance[list(runs.outputs)]
@@ -157,7 +184,7 @@ def with_extras(runs: Runs, weights: Any, noise_variance: Any, gradients: Any, g
         weights=read_amounts(weights, "weights", (len(runs),)),
         noise_variance=read_amounts(noise_variance, "noise_variance", runs.y.shape),
         gradients=None if gradients is None else _read_gradients(gradients, runs),
-        groups=None if groups is None else _read_groups(groups, len(runs)),
+        groups=groups,
     )
     finished = np.isfinite(runs.y)
     for what, amounts in (("weights", runs.weights), ("noise_variance", runs.noise_variance)):
@@ -187,14 +214,19 @@ def _read_gradients(given: Any, runs: Runs) -> Cube:
     return np.where(np.isfinite(gradients), gradients, np.nan).reshape(shape)
 
 
-def _read_groups(labels: Any, rows: int) -> IntVector:
+def read_groups(labels: Any, rows: int, known: tuple[str, ...] = ()) -> tuple[IntVector, tuple[str, ...]]:
+    """Each row's group, and each group's label as text. The `known` groups keep their numbers."""
     import pandas as pd
 
     table = Table.of(labels, "cv")
     if table.rows != rows:
         raise LocumError(f"cv has {table.rows} group labels, and there are {rows} rows.")
-    codes = np.column_stack([pd.factorize(column, use_na_sentinel=False)[0] for column in table.columns])
-    groups = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
-    if not groups.any():
+    columns = [pd.factorize(column, use_na_sentinel=False) for column in table.columns]
+    kinds, groups = np.unique(np.column_stack([codes for codes, _ in columns]), axis=0, return_inverse=True)
+    texts = [np.array([str(value).removesuffix(".0") for value in values], object) for _, values in columns]
+    names = map(repr, zip(*(text[codes] for text, codes in zip(texts, kinds.T, strict=True)), strict=True))
+    numbers = {name: k for k, name in enumerate(known)}
+    renumbered = np.array([numbers.setdefault(name, len(numbers)) for name in names])
+    if len(numbers) < 2:
         raise LocumError("cv puts all rows in one group, so none can be held out. Give two groups or more.")
-    return groups
+    return renumbered[groups.ravel()], tuple(numbers)

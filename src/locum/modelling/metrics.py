@@ -9,7 +9,7 @@ import numpy as np
 
 from locum.errors import find_name
 from locum.numerics.arrays import Matrix, Vector
-from locum.training.runs import varies
+from locum.training.runs import Runs, varies
 
 METRICS = ("rrms", "rms", "r2", "mean", "median", "q95", "q99", "max", "coverage", "relative_l2")
 
@@ -80,3 +80,13 @@ def measure(true: Matrix, predicted: Matrix, weights: Vector | None, covered: Ma
     return np.column_stack(
         [rrms, rms, 1 - rrms**2, mean(misses), *quantiles, misses.max(axis=0), coverage, relative]
     )
+
+
+def measure_finished(test: Runs, predicted: Matrix, covered: Matrix) -> Matrix:
+    """`measure`, for each output on the rows where it is finite and that have some weight."""
+    rows = []
+    for o in range(len(test.outputs)):
+        used = np.isfinite(test.y[:, o]) & (True if test.weights is None else test.weights > 0)
+        true, guessed, within = (array[used, o : o + 1] for array in (test.y, predicted, covered))
+        rows.append(measure(true, guessed, None if test.weights is None else test.weights[used], within))
+    return np.vstack(rows)

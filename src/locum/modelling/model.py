@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -13,14 +14,16 @@ import numpy as np
 from locum.errors import LocumError, listing
 from locum.forms import Form, Record
 from locum.forms.base import NO_TANGENTS
-from locum.modelling import storage
-from locum.modelling.columns import Table, is_pandas
+from locum.modelling import queries, storage
+from locum.modelling.domain import Domain
 from locum.modelling.error_bars import ErrorBars
-from locum.modelling.intake import check_aligned, read_amounts
-from locum.modelling.metrics import METRICS, Errors, measure
+from locum.modelling.failures import Failures
+from locum.modelling.intake import check_aligned, checked_test_set, read_outputs
+from locum.modelling.metrics import METRICS, Errors, measure_finished
+from locum.modelling.progress import Progress
 from locum.modelling.recipe import Recipe
 from locum.modelling.summary import notebook_html
-from locum.numerics.arrays import Matrix
+from locum.numerics.arrays import Cube, Matrix
 from locum.training import Input, Runs
 
 
@@ -34,10 +37,11 @@ class Model(Record):
     Attributes:
         inputs: Each input's name, range, categories and distribution.
         outputs: The outputs' names.
-        form: The function, of encoded points (see `encode`).
+        form: The function, of encoded points (see `encode`). It has a value even where runs fail.
         details: What was chosen and why, what was done to the data, and training errors, by output.
         runs: The training runs, unless the model was saved without them.
         held_out: Each run's prediction by the validation fold that did not see it.
+        failures: Where runs fail, after `failed="predict"`.
     """
 
     inputs: tuple[Input, ...]
@@ -49,21 +53,29 @@ class Model(Record):
     error_table: Matrix | None = None
     runs: Runs | None = None
     held_out: Matrix | None = None
+    failures: Failures | None = None
+    saved_domain: Domain | None = None
 
     def check(self) -> None:
         d, m = len(self.inputs), len(self.outputs)
         sizes = {(form.n_in, form.n_out) for form in (self.form, self.error_bars.variance)}
         self.require(sizes == {(d, m)} and (m == 1 or not self.flat), "its forms do not fit its columns")
-        self.require(
-            self.error_table is None or self.error_table.shape == (m, len(METRICS)), "errors are missing"
+        runs, recipe, failures = self.runs, self.recipe, self.failures
+        shapes = (
+            (self.error_table, (m, len(METRICS))),
+            (self.held_out, (len(runs.x), m) if runs is not None else None),
+            (recipe.monotone, (m, d)),
+            (recipe.smoothing, (m, d)),
+            (recipe.bounds and recipe.bounds.low, (m,)),
+            (failures and failures.which, (m,)),
         )
         self.require(
-            self.runs is None or self.runs.y.shape[1:] + self.runs.x.shape[1:] == (m, d), "runs differ"
+            all(a is None or a.shape == shape for a, shape in shapes), "an array has the wrong shape"
         )
-        if self.held_out is not None:
-            self.require(
-                self.runs is not None and self.held_out.shape == self.runs.y.shape, "held-out rows differ"
-            )
+        self.require(runs is None or (runs.y.shape[1], runs.x.shape[1]) == (m, d), "its runs do not fit")
+        regions = [each.form.n_in for each in (failures, self.saved_domain) if each]
+        self.require(set(regions) <= {d} and (runs or self.saved_domain), "its domain does not fit")
+        self.require(recipe.base is None or isinstance(recipe.base, Model), "its base is not a model")
 
     @cached_property
     def flat(self) -> bool:
@@ -79,66 +91,123 @@ class Model(Record):
         """The cross-validated errors; None after `cv=None`."""
         return None if self.error_table is None else Errors.of(self.error_table, self.outputs, self.flat)
 
+    @cached_property
+    def domain(self) -> Domain:
+        """The region that the runs fill, with their fixed and tied inputs. It is found on first use."""
+        return self.saved_domain or Domain.of(self.training_runs("Its domain"))
+
     def predict(self, x: Any) -> Any:
         """The outputs at each row of `x`: (n,) for a 1-D y, else (n, outputs)."""
-        if type(x) is np.ndarray and x.shape == self._one_point and x.dtype == np.float64 and x.flags.carray:
-            if abs(sum(x[0].tolist())) < np.inf:  # optimisers call this in a loop, so it takes no detours
-                y = self.form.push(x, NO_TANGENTS)[0]
-                return y[0] if self.flat else y
-        return self._labelled(self._evaluate(self.form, self.encode(x)), x)
+        plain = type(x) is np.ndarray and x.shape == self._one_point and x.dtype == np.float64
+        if plain and x.flags.carray and abs(sum(x[0].tolist())) < np.inf:  # as optimisers call it: no detours
+            y = self._prediction.push(x, NO_TANGENTS)[0]
+            return y[0] if self.flat else y
+        return self._values(self._prediction, x, self.outputs, self.flat)
 
     __call__ = predict
 
     def gradient(self, x: Any) -> Any:
-        """Derivatives by each input: (n, inputs) for a 1-D y, else (n, outputs, inputs). NaN by a category."""
-        return self._gradient(self.form, x)
+        """Derivatives: (n, inputs) for a 1-D y, else (n, outputs, inputs). NaN by a category."""
+        return self._slopes(self._smooth(self._prediction), x, self.outputs, self.flat)
 
     def std(self, x: Any, *, noise: bool = False) -> Any:
         """The expected size of the model's own error; with `noise`, that of a new observation from it."""
-        return self._labelled(self._evaluate(self.error_bars.std_form(noise), self.encode(x)), x)
+        return self._values(self.masked(self.error_bars.std_form(noise)), x, self.outputs, self.flat)
 
     def std_gradient(self, x: Any, *, noise: bool = False) -> Any:
         """The derivatives of `std`, laid out like `gradient`."""
-        return self._gradient(self.error_bars.std_form(noise), x)
+        form = self._smooth(self.masked(self.error_bars.std_form(noise)))
+        return self._slopes(form, x, self.outputs, self.flat)
 
     def interval(self, x: Any, level: float = 0.95, *, noise: bool = False) -> tuple[Any, Any]:
         """(low, high), between which the true value lies with probability `level`; with `noise`, a new
         observation does."""
         if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise LocumError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-        _, low, high = self._interval(self.encode(x), level, noise)
-        return self._labelled(low, x), self._labelled(high, x)
+        ends = self._interval(self._prediction, self.encode(x), level, noise)
+        low, high = (
+            queries.labelled(ends[:, k], x, len(self.inputs), self.outputs, self.flat) for k in (0, 1)
+        )
+        return low, high
+
+    def inside(self, x: Any) -> Any:
+        """Whether each point lies in the region that the runs fill: (n,). Outside, the errors do not hold."""
+        margin = queries.evaluated(self.domain.form, self.encode(x), self.inputs, 1)
+        return queries.labelled(margin > 0, x, len(self.inputs), ["inside"], True)
+
+    def margin(self, x: Any) -> Any:
+        """The smooth distance to that region's edge, in shares of the inputs' ranges; positive inside."""
+        return self._values(self.domain.form, x, ["margin"], True)
+
+    def margin_gradient(self, x: Any) -> Any:
+        """The derivatives of `margin`: (n, inputs)."""
+        return self._slopes(self.domain.form, x, ["margin"], True)
+
+    def failure_probability(self, x: Any) -> Any:
+        """The probability that a run at each point fails in any output: (n,)."""
+        if self.failures is None:
+            raise LocumError("This model has not learned where runs fail. Fit it with failed='predict'.")
+        return self._values(self.failures.form, x, ["failure_probability"], True)
 
     def validate(self, x: Any, y: Any, *, weights: Any = None) -> Errors:
         """The errors on a test set. Rows where an output is NaN or infinite do not count for that output."""
         check_aligned(x, y, weights)
-        points, table = self.encode(x), Table.of(y, "y")
-        true = table.matrix(
-            self.outputs, table.positions(self.outputs, self.recipe.named_outputs and not table.flat)
-        )
-        if len(true) != len(points) or not len(true):
-            raise LocumError(
-                f"A test set needs as many outputs as points: x has {len(points)} and y {len(true)}."
-            )
-        if (unusable := self._unusable(points)) is not None:
-            raise LocumError(
-                f"The test inputs are NaN or infinite in row(s) {listing(np.flatnonzero(unusable))}."
-            )
-        shares = read_amounts(weights, "weights", (len(true),))
-        if shares is not None and not (np.isfinite(shares).all() and shares.min() >= 0 and shares.any()):
-            raise LocumError("weights must be finite, none negative and not all zero.")
-        predicted, low, high = self._interval(points, 0.95, noise=True)
-        covered = (low <= true) & (true <= high)
-        rows = []
-        for o in range(len(self.outputs)):
-            used = np.isfinite(true[:, o]) & (True if shares is None else shares > 0)
-            columns = [array[used, o : o + 1] for array in (true, predicted, covered)]
-            rows.append(measure(columns[0], columns[1], None if shares is None else shares[used], columns[2]))
-        return Errors.of(np.vstack(rows), self.outputs, self.flat)
+        points = self.encode(x)
+        true = read_outputs(y, self.outputs, self.recipe.named_outputs, len(points))
+        test = checked_test_set(Runs(self.inputs, self.outputs, points, true), weights)
+        predicted = queries.evaluated(self.form, test.x, self.inputs, len(self.outputs))
+        ends = self._interval(self.form, test.x, 0.95, noise=True)
+        covered = (ends[:, 0] <= test.y) & (test.y <= ends[:, 1])
+        return Errors.of(measure_finished(test, predicted, covered), self.outputs, self.flat)
+
+    def update(
+        self,
+        x: Any,
+        y: Any,
+        *,
+        weights: Any = None,
+        noise_variance: Any = None,
+        gradients: Any = None,
+        cv: Any = None,
+        executor: Any = None,
+        progress: Progress = False,
+    ) -> Model:
+        """A model of the earlier runs and these, fitted from a warm start and validated again.
+
+        The options describe the new rows, as in `locum.fit`; `cv` has their group labels.
+        """
+        from locum.modelling.updating import updated
+
+        return updated(self, x, y, (weights, noise_variance, gradients), cv, executor, progress)
+
+    def smooth(
+        self,
+        level: Any = None,
+        *,
+        tolerance: float | None = None,
+        test: tuple[Any, Any] | None = None,
+        executor: Any = None,
+        progress: Progress = False,
+    ) -> Model:
+        """A smoother model, validated again on the real outputs. An exact fit is given up.
+
+        Args:
+            level: From 0 (unchanged) to 1 (nearly linear): one for all inputs, or a list or mapping by input.
+            tolerance: Asks for the smoothest model whose RRMS, on the runs and cross-validated, is within it.
+                A `level` then says how the inputs share the smoothing, and how far it may go.
+            test: `(x, y)`, on which the tolerance must hold too.
+        """
+        from locum.modelling.smoothing import smoothed
+
+        return smoothed(self, level, tolerance, test, executor, progress)
 
     def save(self, path: str | os.PathLike[str], *, runs: bool = True) -> None:
         """Write the model file. `runs=False` leaves out the training table, which refits and plots need."""
-        storage.write(self if runs else replace(self, runs=None, held_out=None), path)
+        model = replace(self, saved_domain=self.domain)
+        if not runs:
+            recipe = replace(self.recipe, states=(), base=None, groups=())
+            model = replace(model, runs=None, held_out=None, recipe=recipe)
+        storage.write(model, path)
 
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Write the model for use without locum. The suffix picks the target; see `locum.export.export`."""
@@ -148,89 +217,68 @@ class Model(Record):
 
     def encode(self, x: Any) -> Matrix:
         """Query points as the forms take them: floats in the inputs' order, a category as its position."""
-        d = len(self.inputs)
-        if d > 1 and is_pandas(x, "Series"):  # one row of a DataFrame
-            x = x.to_dict() if self.recipe.named_inputs and x.index.dtype.kind != "i" else x.to_numpy()
-        table = Table.of(x, "x")
-        if table.flat and d > 1 and table.rows == d:
-            table = Table.of(np.asarray(table.columns), "x")
-        by_name = self.recipe.named_inputs and not table.flat
-        return table.encoded(self.inputs, table.positions(self.input_names, by_name))
+        return queries.encoded(x, self.inputs, self.recipe.named_inputs)
 
     def decode(self, points: Matrix) -> Any:
         """Encoded points as a DataFrame with the inputs' names and categories."""
-        import pandas as pd
+        return queries.decoded(points, self.inputs)
 
-        columns = {
-            each.name: np.array(each.categories, object)[column.astype(int)] if each.categories else column
-            for each, column in zip(self.inputs, points.T, strict=True)
-        }
-        return pd.DataFrame(columns)
+    def masked(self, form: Form) -> Form:
+        """A form of the outputs, such as `self.form`, made NaN where runs are predicted to fail."""
+        return self.failures.masked(form) if self.failures else form
+
+    def training_runs(self, user: str) -> Runs:
+        """`runs`, or an error that says who needs them."""
+        if self.runs is None:
+            raise LocumError(f"{user} needs the training runs, and this model was saved with runs=False.")
+        return self.runs
 
     def __repr__(self) -> str:
-        rrms = (
-            "not validated"
-            if self.errors is None
-            else f"rrms {listing(f'{e:.3g}' for e in np.ravel(self.errors.rrms))}"
-        )
-        return f"<locum.Model {self.recipe.method.name}: {listing(self.input_names)} -> {listing(self.outputs)}; {rrms}>"
+        errors = "not validated"
+        if self.errors is not None:
+            errors = f"rrms {listing(f'{e:.3g}' for e in np.ravel(self.errors.rrms))}"
+        columns = f"{listing(self.input_names)} -> {listing(self.outputs)}"
+        return f"<locum.Model {self.recipe.method.name}: {columns}; {errors}>"
 
     def _repr_html_(self) -> str:
         return notebook_html(self)
 
     @cached_property
+    def _prediction(self) -> Form:
+        return self.masked(self.form)
+
+    @cached_property
     def _one_point(self) -> tuple[int, int] | None:
         return None if any(each.categories for each in self.inputs) else (1, len(self.inputs))
 
-    def _unusable(self, points: Matrix) -> np.ndarray | None:
-        """The rows with an infinity, or with NaN where training had none; None if there are no such rows."""
-        with np.errstate(all="ignore"):
-            if np.isfinite(points.sum()):
-                return None
-        allowed = np.isnan(points) & [each.gaps for each in self.inputs]
-        unusable = ~(np.isfinite(points) | allowed).all(axis=1)
-        return unusable if unusable.any() else None
-
-    def _evaluate(self, function: Any, points: Matrix) -> np.ndarray:
-        unusable = self._unusable(points)
-        with np.errstate(all="ignore"):
-            if unusable is None:
-                return function(points)
-            values = function(np.where(unusable[:, None], [each.low for each in self.inputs], points))
-        values[unusable] = np.nan
-        return values
-
-    def _interval(self, points: Matrix, level: float, noise: bool) -> tuple[Matrix, Matrix, Matrix]:
-        predicted = self._evaluate(self.form, points)
-        std = self._evaluate(self.error_bars.std_form(noise), points)
-        return predicted, *self.error_bars.interval(predicted, std, level)
-
-    def _gradient(self, form: Form, x: Any) -> Any:
+    def _smooth(self, form: Form) -> Form:
         if not self.form.differentiable:
             raise LocumError(
                 f"This {self.recipe.method.name} model is made of steps, so it has no gradient. Use a smooth "
                 "technique such as gp, sparse_pce or network, or locum.Auto(differentiable=True)."
             )
-        slopes = self._evaluate(lambda points: form.jacobian(points)[1], self.encode(x))
-        if self._one_point is None:
-            slopes[:, :, [bool(each.categories) for each in self.inputs]] = np.nan
-        if not is_pandas(x, "DataFrame"):
-            return slopes[:, 0] if self.flat else slopes
-        import pandas as pd
+        return form
 
-        labels = pd.MultiIndex.from_product([self.outputs, self.input_names], names=["output", "input"])
-        return pd.DataFrame(
-            slopes.reshape(len(x), len(labels)), x.index, self.input_names if self.flat else labels
+    def _values(self, form: Form, x: Any, names: Sequence[str], flat: bool) -> Any:
+        values = queries.evaluated(form, self.encode(x), self.inputs, len(names))
+        return queries.labelled(values, x, len(self.inputs), names, flat)
+
+    def _slopes(self, form: Form, x: Any, names: Sequence[str], flat: bool) -> Any:
+        width = len(names) * len(self.inputs)
+        slopes = queries.evaluated(
+            lambda points: form.jacobian(points)[1], self.encode(x), self.inputs, width
         )
+        return queries.labelled_slopes(slopes, x, self.inputs, names, flat)
 
-    def _labelled(self, values: Matrix, x: Any) -> Any:
-        if not (is_pandas(x, "DataFrame") or (is_pandas(x, "Series") and len(self.inputs) == 1)):
-            return values[:, 0] if self.flat else values
-        import pandas as pd
+    def _interval(self, form: Form, points: Matrix, level: float, noise: bool) -> Cube:
+        """(points, 2, outputs)."""
+        bounds, std = self.recipe.bounds, self.error_bars.std_form(noise)
 
-        if self.flat:
-            return pd.Series(values[:, 0], x.index, name=self.outputs[0], copy=False)
-        return pd.DataFrame(values, x.index, list(self.outputs), copy=False)
+        def ends(some: Matrix) -> Cube:
+            both = np.stack(self.error_bars.interval(form(some), std(some), level), axis=1)
+            return both if bounds is None else np.clip(both, bounds.low, bounds.high)
+
+        return queries.evaluated(ends, points, self.inputs, 8 * len(self.outputs))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -13,6 +13,7 @@ from locum.training import Runs, Transform
 from locum.training.job import DEFAULT_EFFORT
 
 _TRANSFORMS = ("auto", "try", "log", "log_inputs", "log_outputs")
+_CHOICES = {"output_mode": ("independent", "joint", "linear"), "failed": ("drop", "raise", "predict")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,8 @@ class Options:
 
     exact: bool = False
     transform: str | tuple[str, ...] | None = "auto"
+    output_mode: str = "independent"
+    failed: str = "drop"
     cv: int | str | None = "auto"
     effort: int = DEFAULT_EFFORT
     time_limit: float | None = None
@@ -30,8 +33,12 @@ class Options:
         if isinstance(self.transform, list):
             object.__setattr__(self, "transform", tuple(self.transform))
         named = isinstance(self.transform, tuple) or self.transform is None
-        self._require("transform", named or _among(self.transform, *_TRANSFORMS), "None, a list of column names, "
-                      f"or one of {listing(map(repr, _TRANSFORMS))}")  # fmt: skip
+        wanted = f"None, a list of column names, or one of {listing(map(repr, _TRANSFORMS))}"
+        self._require("transform", named or _among(self.transform, *_TRANSFORMS), wanted)
+        for option, words in _CHOICES.items():
+            self._require(
+                option, _among(getattr(self, option), *words), f"one of {listing(map(repr, words))}"
+            )
         self._require("exact", isinstance(self.exact, bool | np.bool_), "True or False")
         folds = self.cv is None or _among(self.cv, "auto", "loo") or _whole(self.cv, 2)
         self._require("cv", folds, "a fold count from 2 up, 'loo', a group label for each row, or None")
@@ -47,7 +54,7 @@ class Options:
             raise LocumError(f"{option} must be {wanted}, not {getattr(self, option)!r}.")
 
     def transform_for(self, runs: Runs, outputs: tuple[str, ...]) -> Transform | None:
-        """The logs to take in `runs`, which hold some of the model's `outputs`; None if they are to be tried."""
+        """The logs to take in `runs`, which hold some of the model's `outputs`; None to try them."""
         if self.transform in ("auto", "try"):
             return None
         if self.transform is None:

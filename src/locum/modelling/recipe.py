@@ -7,7 +7,9 @@ from typing import Any
 
 from locum.errors import LocumError
 from locum.forms import Record
+from locum.modelling.constraints import Bounds
 from locum.modelling.options import Options
+from locum.numerics.arrays import IntMatrix, Matrix
 from locum.techniques import technique_class
 from locum.training import Technique
 
@@ -41,7 +43,8 @@ def _revived(value: Any) -> Any:
 @dataclass(frozen=True, eq=False, repr=False)
 class Recipe(Record):
     """`method` is a `Technique` or a `StoredTechnique`. `flat` says that y was 1-D, and `states` holds what
-    each of the model's fits can start from."""
+    each of the model's fits can start from. `monotone` and `smoothing` are (outputs, inputs), `base` is a
+    `Model`, and `groups` has the label of each validation group."""
 
     method: Any
     options: Options
@@ -49,6 +52,11 @@ class Recipe(Record):
     named_outputs: bool
     flat: bool
     states: tuple[dict[str, Any], ...] = ()
+    bounds: Bounds | None = None
+    monotone: IntMatrix | None = None
+    base: Any = None
+    smoothing: Matrix | None = None
+    groups: tuple[str, ...] = ()
 
     def check(self) -> None:
         self.require(isinstance(self.method, Technique | StoredTechnique), "it names no technique")

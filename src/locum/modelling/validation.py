@@ -1,13 +1,12 @@
-"""Outer cross-validation: whole fits, tuning included, that never see the rows they are judged on."""
+"""Outer cross-validation: the folds, and what is predicted for the rows that they hold out."""
 
-import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from locum.errors import LocumError, listing
+from locum.errors import LocumError
 from locum.numerics.arrays import IntVector, Matrix
-from locum.training import Fit, Job, Runs, Technique, train
+from locum.training import Fit, Job, Runs, Technique
 from locum.training.folds import split
 from locum.training.runs import varies
 
@@ -54,23 +53,7 @@ def outer_folds(technique: Technique, runs: Runs, cv: int | str | None, job: Job
     left = rows - max(map(len, folds))
     if 1 < left < least <= rows:
         raise LocumError(
-            f"{technique.name} needs {least} distinct runs, and a validation fold leaves it {left} of {rows}. "
-            "Add runs, use more folds, pass cv=None, or use 'auto', which fits from two runs on."
+            f"{technique.name} needs {least} distinct runs, and a validation fold leaves it {left} of "
+            f"{rows}. Add runs, use more folds, pass cv=None, or use 'auto', which fits from two runs on."
         )
     return folds
-
-
-def fit_whole(technique: Technique, runs: Runs, job: Job, seconds: float) -> Fit:
-    """The model itself, within its share of the time."""
-    return train(technique, runs, replace(job, deadline=min(job.deadline, time.time() + seconds)))
-
-
-def fit_fold(technique: Technique, runs: Runs, job: Job, seconds: float, rows: IntVector) -> HeldOut:
-    try:
-        fit = fit_whole(technique, runs.without(rows), replace(job, start={}), seconds)
-    except LocumError as error:
-        raise LocumError(
-            f"Validating {listing(map(repr, runs.outputs))} on {len(runs) - len(rows)} of its {len(runs)} runs "
-            f"failed: {error} (cv=None skips the validation.)"
-        ) from error
-    return HeldOut.of(fit, runs.x[rows])

@@ -5,7 +5,7 @@ from locum.training.pipeline import train
 from locum.training.runs import Input, Runs
 from locum.training.scaling import Column, Sample, Scaling, Transform
 from locum.training.tasks import run_tasks
-from locum.training.technique import Fit, Request, Strategy, Technique
+from locum.training.technique import Fit, Request, Strategy, Technique, Trainer
 
 __all__ = [
     "Column",
@@ -18,6 +18,7 @@ __all__ = [
     "Scaling",
     "Strategy",
     "Technique",
+    "Trainer",
     "Transform",
     "run_tasks",
     "train",

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from locum.forms import Elementwise, Form, chain, multiplied, scaled
+from locum.forms import Elementwise, Form, chain, multiplied
 from locum.forms.elementwise import EXP, IDENTITY, IS_ZERO, LOG, SQUARE, elementwise
 from locum.numerics.arrays import Cube, IntVector, Mask, Matrix, Vector
 from locum.numerics.distributions import Marginal
@@ -117,11 +117,13 @@ class Scaling:
 
     def variance_form(self, variance: Form, form: Form) -> Form:
         """A variance of the sample's outputs as one of the user's, to first order about the fit `form`."""
+        return self.in_user_units(chain(self.input_form, variance), form)
+
+    def in_user_units(self, variance: Form, form: Form) -> Form:
+        """The same for a variance that already takes the user's inputs."""
         outputs = len(self.mean)
-        each = chain(
-            self.input_form, variance, elementwise(variance.n_out, sources=_spread(variance, outputs))
-        )
-        each = scaled(each, self.spread**2)
+        spread = elementwise(variance.n_out, sources=_spread(variance, outputs), gain=self.spread**2)
+        each = chain(variance, spread)
         if not self.sign.any():
             return each
         log = self.sign != 0
@@ -129,10 +131,10 @@ class Scaling:
 
     def log_jacobian(self, runs: Runs) -> float:
         """What turns a log density of the sample's outputs into one of the user's."""
-        return -float(np.log(abs(self._output_slopes(runs.y))).sum())
+        return -float(np.log(abs(self.output_slopes(runs.y))).sum())
 
     def sample(self, runs: Runs) -> Sample:
-        slopes = self._output_slopes(runs.y)
+        slopes = self.output_slopes(runs.y)
         gradients = None
         if runs.gradients is not None:
             sources = [column.source for column in self.columns]
@@ -142,7 +144,7 @@ class Scaling:
             gradients[:, :, [column.level is not None for column in self.columns]] = np.nan
         return Sample(
             x=self.input_form(runs.x),
-            y=(_latent(runs.y, self.sign) - self.mean) / self.spread,
+            y=self.standardised(runs.y),
             scaling=self,
             weights=None if runs.weights is None else runs.weights / runs.weights.mean(),
             noise_variance=None if runs.noise_variance is None else runs.noise_variance / slopes**2,
@@ -150,7 +152,11 @@ class Scaling:
             groups=runs.groups,
         )
 
-    def _output_slopes(self, y: Matrix) -> Matrix:
+    def standardised(self, y: Matrix) -> Matrix:
+        return (_latent(y, self.sign) - self.mean) / self.spread
+
+    def output_slopes(self, y: Matrix) -> Matrix:
+        """The derivative of each output by its standardised value."""
         return np.where(self.sign != 0, y, 1.0) * self.spread
 
 

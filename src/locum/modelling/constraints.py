@@ -1,0 +1,148 @@
+"""What the user knows of the physics: bounds on outputs, and the way that they move with inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from locum.errors import LocumError, find_name, listing
+from locum.forms import Form, Record, chain
+from locum.forms.elementwise import FLOOR, IDENTITY, elementwise
+from locum.modelling.cleanup import same_rows
+from locum.numerics.arrays import IntMatrix, IntVector, Vector
+from locum.training import Fit, Job, Runs, Trainer
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bounds(Record):
+    """Each output's least and greatest value; infinite where it has none."""
+
+    low: Vector
+    high: Vector
+
+    def check(self) -> None:
+        self.require(self.low.shape == self.high.shape and (self.low < self.high).all(), "low exceeds high")
+
+    def only(self, outputs: list[int]) -> Bounds:
+        return Bounds(self.low[outputs], self.high[outputs])
+
+    def around(self, form: Form) -> Form:
+        """The form, clipped. That never adds to an error, and keeps exact and monotone fits so."""
+        for side, sign in ((self.low, 1.0), (self.high, -1.0)):
+            if (given := np.isfinite(side)).any():
+                functions, knees = np.where(given, FLOOR, IDENTITY), np.where(given, sign * side, 0.0)
+                form = chain(form, elementwise(len(side), functions, scale=sign, knee=knees, gain=sign))
+        return form
+
+
+def bounded(trainer: Trainer, bounds: Bounds, runs: Runs, job: Job) -> Fit:
+    fit = trainer(runs, job)
+    return replace(fit, form=bounds.around(fit.form))
+
+
+def position(key: Any, names: Sequence[str], what: str) -> int:
+    """A column from its name or its number."""
+    if isinstance(key, Integral) and str(key) not in names and 0 <= int(key) < len(names):
+        return int(key)
+    return find_name(key, names, what)
+
+
+def read_bounds(given: Any, outputs: Sequence[str]) -> Bounds | None:
+    """From `(low, high)` for all outputs, a mapping of such pairs, or a list with one for each output."""
+    if given is None:
+        return None
+    table = np.tile([-np.inf, np.inf], (len(outputs), 1))
+    if isinstance(given, Mapping):
+        for name, pair in given.items():
+            table[position(name, outputs, "output")] = _pair(pair, f"The bounds of {name!r}")
+    elif _listed(given) and len(given) == len(outputs) and any(map(_listed, given)):
+        table[:] = [_pair(pair, f"The bounds of {n!r}") for n, pair in zip(outputs, given, strict=True)]
+    else:
+        table[:] = _pair(given, "bounds")
+    return Bounds(*table.T) if np.isfinite(table).any() else None
+
+
+def _listed(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _pair(pair: Any, what: str) -> tuple[float, float]:
+    pair = (None, None) if pair is None else pair
+    if _listed(pair) and len(pair) == 2 and all(side is None or isinstance(side, Real) for side in pair):
+        low = -np.inf if pair[0] is None else float(pair[0])
+        high = np.inf if pair[1] is None else float(pair[1])
+        if low < high:
+            return low, high
+    raise LocumError(f"{what} must be (low, high) with low below high, and None for no limit; not {pair!r}.")
+
+
+def read_monotone(given: Any, runs: Runs) -> IntMatrix | None:
+    """The direction of each output by each input, from `{input: ±1}` or `{output: {input: ±1}}`."""
+    if given is None:
+        return None
+    if not isinstance(given, Mapping):
+        raise LocumError(f"monotone must be {{input: +1 or -1}} or {{output: {{input: +1}}}}, not {given!r}.")
+    signs = np.zeros((len(runs.outputs), len(runs.inputs)), int)
+    by_output = {name: value for name, value in given.items() if isinstance(value, Mapping)}
+    _set_signs(signs, {name: value for name, value in given.items() if name not in by_output}, runs)
+    for name, directions in by_output.items():
+        _set_signs(signs[position(name, runs.outputs, "output")], directions, runs)
+    return signs if signs.any() else None
+
+
+def _set_signs(signs: np.ndarray, directions: Mapping[Any, Any], runs: Runs) -> None:
+    for name, sign in directions.items():
+        j = position(name, [each.name for each in runs.inputs], "input")
+        if not isinstance(sign, Real) or isinstance(sign, bool) or sign not in (1, 0, -1):
+            raise LocumError(f"monotone[{name!r}] must be +1 (rising) or -1 (falling), not {sign!r}.")
+        if runs.inputs[j].categories:
+            raise LocumError(f"Input {name!r} is categorical, so it has no order to be monotone in.")
+        signs[..., j] = sign
+
+
+def bound_notices(runs: Runs, bounds: Bounds, exact: bool) -> list[str]:
+    """Where the data contradict the bounds: an error, if no model could respect both."""
+    finished = np.isfinite(runs.y)
+    outside = finished & ((runs.y < bounds.low) | (runs.y > bounds.high))
+    notices = []
+    for o in np.flatnonzero(outside.any(axis=0)):
+        rows = np.flatnonzero(outside[:, o])
+        fact = (
+            f"Output {runs.outputs[o]!r} lies outside its bounds, {bounds.low[o]:g} to {bounds.high[o]:g}, "
+            f"in {len(rows)} row(s): {listing(rows)}."
+        )
+        if len(rows) == finished[:, o].sum():
+            raise LocumError(f"{fact} That is every run. Check the bounds and their units.")
+        if exact:
+            raise LocumError(f"{fact} No exact fit keeps them. Mend those rows, or leave out exact=True.")
+        notices.append(f"{fact} The model keeps to the bounds.")
+    return notices[:8] + [f"{len(notices) - 8} more outputs lie outside their bounds."] * (len(notices) > 8)
+
+
+def monotone_notices(runs: Runs, signs: IntMatrix) -> list[str]:
+    """Where runs that differ in one input alone move against its direction."""
+    notices = []
+    for j in np.flatnonzero(signs.any(axis=0)):
+        earlier, later = _neighbours(runs, j)
+        for o in np.flatnonzero(signs[:, j]):
+            y = np.where(np.isfinite(runs.y[:, o]), runs.y[:, o], np.nan)
+            against = np.flatnonzero(signs[o, j] * (y[later] - y[earlier]) < -1e-12 * abs(y[later]))
+            if len(against):
+                pairs = listing((f"{earlier[k]} to {later[k]}" for k in against), 4)
+                notices.append(
+                    f"Output {runs.outputs[o]!r} {'falls' if signs[o, j] > 0 else 'rises'} with "
+                    f"{runs.inputs[j].name!r} from row {pairs}. The model is monotone all the same."
+                )
+    return notices[:8]
+
+
+def _neighbours(runs: Runs, j: int) -> tuple[IntVector, IntVector]:
+    """Pairs of rows that follow each other along input j, and agree in all others."""
+    lines = same_rows(np.delete(runs.x, j, axis=1), 1e-10)
+    order = np.lexsort((runs.x[:, j], lines))
+    along = (np.diff(lines[order]) == 0) & (np.diff(runs.x[order, j]) > 0)
+    return order[:-1][along], order[1:][along]

@@ -1,0 +1,128 @@
+"""The edges of a cloud of points: the faces of its box, and cuts that take away what it leaves empty.
+
+An edge is `score(z) ≤ reach`, for a score that is linear in z and z²: a plane, a hollow ball or an enclosing
+ellipsoid. A cut is kept only if points spread over the box would not have missed its far side by chance.
+The constants are empirical, set on uniform, normal, log-normal and correlated samples of 1 to 20 inputs.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from locum.numerics.arrays import IntVector, Matrix, Vector
+
+_TAIL = 6  # extreme points whose spacing says how much further a fresh one may fall
+_MISSED = 0.01  # the share of fresh points that may fall outside
+_ROWS = 1500  # points, and as many probes, on which cuts are chosen
+_PAIRS = 28
+_TRIALS = 128
+_CUTS = 16  # of each kind
+_SURPRISE = 4.0  # the log of the odds against a false cut
+
+
+def reach(scores: Matrix, edges: int) -> Vector:
+    """Each column's greatest value, plus room for fresh points, which one of `edges` edges may not turn away.
+
+    Beyond the greatest of n values lies a share 1/(n + 1); that share is taken to thin out exponentially.
+    """
+    n = len(scores)
+    top = np.sort(np.partition(scores, max(n - _TAIL, 0), axis=0)[-_TAIL:], axis=0)
+    steps = np.diff(top, axis=0)
+    if not len(steps):
+        return top[-1]
+    lengths = len(steps) * (max(edges / (_MISSED * (n + 1)), 1.5) ** (1 / len(steps)) - 1)
+    ruled = np.ptp(steps, axis=0) <= 1e-6 * steps[0]  # even steps were laid out, not drawn
+    return top[-1] + steps.mean(axis=0) * np.where(ruled, 0.5, lengths)
+
+
+def find_cuts(z: Matrix, random: np.random.Generator) -> tuple[Matrix, Vector]:
+    """For points in [−1, 1], the (matrix, offset) of each cut's signed distance from the columns z and z²."""
+    columns, points = _uncrossed(z)
+    if len(points) <= 2 * _TAIL or not len(columns):
+        return np.zeros((0, 2 * z.shape[1])), np.zeros(0)
+    few = points if len(points) <= _ROWS else points[random.choice(len(points), _ROWS, replace=False)]
+    probes = np.column_stack([_probe(column, random) for column in few.T])
+    edges = 2 * z.shape[1] + 4 * _CUTS  # a cut chosen for its depth lets more fresh points past
+    outer, probes = _deepest(_outer_candidates(few, probes), few, probes, edges)
+    hollows, _ = _deepest(_hollow_candidates(few, probes), few, probes, edges)
+    chosen = np.vstack([outer, hollows])
+    limits = np.array([reach(_scores(cut[None], points), edges)[0] for cut in chosen])
+    linear, square = np.hsplit(chosen, 2)
+    # The length of the score's gradient at the edge, which turns the score into a distance.
+    slopes = (linear**2).sum(axis=1) + 4 * square.mean(axis=1) * limits
+    slopes = np.sqrt(np.maximum(slopes, 1e-4))
+    matrix = np.zeros((len(chosen), 2 * z.shape[1]))
+    matrix[:, np.concatenate([columns, columns + z.shape[1]])] = chosen / slopes[:, None]
+    return matrix, -limits / slopes
+
+
+def _scores(cuts: Matrix, points: Matrix) -> Matrix:
+    linear, square = np.hsplit(cuts, 2)
+    return points @ linear.T + points**2 @ square.T if square.any() else points @ linear.T
+
+
+def _uncrossed(z: Matrix) -> tuple[IntVector, Matrix]:
+    """The distinct points, less the columns whose every level was run with all the rest, as on a grid."""
+    columns = list(range(z.shape[1]))
+    if all(len(np.unique(column)) > len(column) / 2 for column in z[:: 1 + len(z) // 10_000].T):
+        return np.array(columns, int), z
+    weights = np.random.default_rng(0).integers(1, 2**62, z.shape[1], np.uint64)
+    codes = [np.unique(column.round(9), return_inverse=True)[1].astype(np.uint64) for column in z.T]
+    keys = sum(code * weight for code, weight in zip(codes, weights, strict=True))
+    rows = np.unique(keys, return_index=True)[1]
+    for j in range(z.shape[1]):
+        others = keys - codes[j] * weights[j]
+        kept = rows[np.unique(others[rows], return_index=True)[1]]
+        if len(kept) * (int(codes[j].max()) + 1) == len(rows):
+            keys, rows = others, kept
+            columns.remove(j)
+    return np.array(columns, int), z[rows][:, columns]
+
+
+def _probe(column: Vector, random: np.random.Generator) -> Vector:
+    """Values spread over the column's range; over its levels if it has few, whose gaps are meant."""
+    levels = np.unique(column.round(9))
+    return random.choice(levels, _ROWS) if len(levels) <= len(column) / 2 else random.uniform(-1, 1, _ROWS)
+
+
+def _outer_candidates(points: Matrix, probes: Matrix) -> Matrix:
+    """An ellipsoid, planes across pairs of inputs and, given enough points, planes that face probes."""
+    n, d = points.shape
+    mean, variance = points.mean(axis=0), points.var(axis=0) + 1e-6
+    normals = [np.zeros((0, d))]
+    if 1 < d <= 200:
+        covariance = np.cov(points.T)
+        related = abs(covariance) / np.sqrt(np.outer(variance, variance))
+        angles = np.delete(np.arange(24), np.s_[::6]) * np.pi / 12
+        for i, j in sorted(combinations(range(d), 2), key=lambda pair: -related[pair])[:_PAIRS]:
+            normals.append(np.zeros((len(angles), d)))
+            normals[-1][:, i], normals[-1][:, j] = np.cos(angles), np.sin(angles)
+        if n >= 10 * d:
+            targets = np.vstack([probes.mean(axis=0), probes[:_TRIALS]]) - mean
+            normals.append(np.linalg.solve(covariance + np.diag(variance) * d / n, targets.T).T)
+    planes = np.vstack(normals)
+    ellipsoid = np.concatenate([-2 * mean / variance, 1 / variance])
+    return np.vstack([ellipsoid, np.hstack([planes, 0 * planes])])
+
+
+def _hollow_candidates(points: Matrix, probes: Matrix) -> Matrix:
+    """Balls about the probes that lie furthest from any point."""
+    squares = (probes**2).sum(axis=1) + ((points**2).sum(axis=1) - 2 * probes @ points.T).min(axis=1)
+    centres = probes[np.argsort(-squares)[: 2 * _TRIALS]]
+    return np.hstack([2 * centres, -np.ones(centres.shape)])
+
+
+def _deepest(candidates: Matrix, points: Matrix, probes: Matrix, edges: int) -> tuple[Matrix, Matrix]:
+    """The significant cuts that take most probes, chosen greedily; and the probes that they leave."""
+    if len(probes) < _TRIALS:
+        return candidates[:0], probes
+    beyond = _scores(candidates, probes) > reach(_scores(candidates, points), edges)
+    # The log of the odds against all points missing so large a share of the probes.
+    surprise = -min(len(points), len(probes) / 2) * np.log1p(-0.999 * beyond.mean(axis=0))
+    significant = np.flatnonzero(surprise > _SURPRISE + np.log(len(candidates)))
+    beyond, chosen = beyond[:, significant], []
+    while len(chosen) < _CUTS and (gains := beyond.sum(axis=0)).max(initial=0) > 2:
+        best = int(gains.argmax())
+        chosen.append(significant[best])
+        probes, beyond = probes[~beyond[:, best]], beyond[~beyond[:, best]]
+    return candidates[chosen], probes
