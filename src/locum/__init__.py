@@ -7,7 +7,7 @@ from locum.errors import LocumError, LocumWarning
 
 if TYPE_CHECKING:
     from locum import plot, problems
-    from locum.analysis import moments, propagate, sobol
+    from locum.analysis import formula, moments, propagate, sobol
     from locum.designs import design
     from locum.modelling import Errors, Model, fit, load
     from locum.reporting import report
@@ -59,6 +59,7 @@ __all__ = [
     "adapt",
     "design",
     "fit",
+    "formula",
     "load",
     "moments",
     "plot",
@@ -72,7 +73,7 @@ __all__ = [
 
 # Names are imported on first use, so that `import locum` and `locum --help` stay instant.
 _HOMES = {
-    "analysis": ("moments", "propagate", "sobol"),
+    "analysis": ("formula", "moments", "propagate", "sobol"),
     "designs": ("design",),
     "modelling": ("Errors", "Model", "fit", "load"),
     "reporting": ("report",),

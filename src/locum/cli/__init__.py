@@ -16,6 +16,7 @@ COMMANDS = (
     "predict",
     "validate",
     "info",
+    "sobol",
     "report",
     "export",
 )

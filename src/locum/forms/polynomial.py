@@ -1,6 +1,6 @@
 """Seeing the polynomial in a tree of forms, for exact statistics and for formulas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from locum.forms.elementwise import EXP, IDENTITY, Elementwise, elementwise
 from locum.forms.joins import Chain, Stack, chain
 from locum.forms.products import Products
 from locum.forms.train import Train
-from locum.numerics.arrays import IntVector, Vector
+from locum.numerics.arrays import IntVector, Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,14 @@ class Polynomial:
         if reach is None or ending is None or (reach.sum(axis=1) != 1).any():
             return None
         return Polynomial(columns, reach.argmax(axis=1), core, *ending)
+
+    def column_values(self, source: int, values: Vector) -> Matrix:
+        """That input's own columns at its `values`."""
+        own = np.flatnonzero(self.sources == source)
+        if isinstance(self.columns, Elementwise):
+            alone = self.columns.then(elementwise(self.columns.n_out, sources=own))
+            return replace(alone, inputs=1, sources=0 * own)(values[:, None])
+        return self.columns(np.repeat(values[:, None], self.columns.n_in, axis=1))[:, own]
 
     def terms(self) -> tuple[np.ndarray, Vector]:
         """The multi-indices and coefficients of a `Products` core, the offset included."""

@@ -1,0 +1,150 @@
+"""The variance of a polynomial model, split among its inputs without sampling (Sudret 2008).
+
+The distributions asked for need not be those of the model's basis: each input's functions are re-expanded
+in ones that are orthonormal for them, by one-dimensional quadrature.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from locum.analysis.population import Population
+from locum.forms import Products
+from locum.forms.polynomial import Polynomial
+from locum.forms.train import Train
+from locum.numerics.arrays import Cube, IntMatrix, IntVector, Mask, Matrix, Vector
+from locum.numerics.index_sets import substituted
+from locum.numerics.polynomials import Family, quadrature
+
+_ROUNDING = 1e-12
+_MOST_ENTRIES = 2**24  # in the re-expanded multi-indices; beyond that, sampling is the cheaper way
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """Orthonormal terms, by the inputs that each `involves` and its share of the variance."""
+
+    mean: float
+    involves: Mask
+    squares: Vector
+
+    @property
+    def variance(self) -> float:
+        return float(self.squares.sum())
+
+    def split(self, factors: Mask) -> tuple[Vector, Vector, Matrix]:
+        """First-order, total and pairwise variances of the `factors`, (factors, inputs)."""
+        touches = (self.involves.astype(np.float32) @ factors.T.astype(np.float32)) > 0
+        order = touches.sum(axis=1)
+        pairs = touches[order == 2]
+        second = (pairs.T * self.squares[order == 2]) @ pairs
+        np.fill_diagonal(second, 0.0)
+        return (self.squares * (order == 1)) @ touches, self.squares @ touches, second
+
+
+@dataclass(frozen=True, eq=False)
+class Transfers:
+    """A train by each input's `E[G ⊗ G]` and `E[G] ⊗ E[G]`, where G is that input's matrix."""
+
+    mean: float
+    sources: IntVector
+    varied: list[Matrix]
+    averaged: list[Matrix]
+
+    def _closed(self, subsets: Mask) -> Vector:
+        """The variance of the mean given each subset of the inputs."""
+        rows = np.ones((len(subsets) + 1, 1))
+        given = np.vstack([subsets, np.zeros(subsets.shape[1], bool)])
+        for j, varied, averaged in zip(self.sources, self.varied, self.averaged, strict=True):
+            rows = np.where(given[:, j, None], rows @ varied, rows @ averaged)
+        return np.maximum(rows[:-1, 0] - rows[-1, 0], 0.0)
+
+    @property
+    def variance(self) -> float:
+        return float(self._closed(np.ones((1, self.sources.max() + 1), bool))[0])
+
+    def split(self, factors: Mask) -> tuple[Vector, Vector, Matrix]:
+        first = self._closed(factors)
+        second = np.array([self._closed(factors | factor) for factor in factors]) - first - first[:, None]
+        return first, np.maximum(self.variance - self._closed(~factors), 0.0), np.maximum(second, 0.0)
+
+
+def decompositions(population: Population) -> list[Expansion | Transfers] | None:
+    """One for each output; None unless all are polynomials, untransformed, on the whole population."""
+    if population.partial:
+        return None
+    found: list[Expansion | Transfers] = []
+    for output in range(len(population.model.outputs)):
+        polynomial = Polynomial.of(population.model.form, output)
+        if polynomial is None or polynomial.factor is not None:
+            return None
+        build = _transfers if isinstance(polynomial.core, Train) else _expansion
+        if (decomposition := build(polynomial, population)) is None:
+            return None
+        found.append(decomposition)
+    return found
+
+
+def _tables(
+    polynomial: Polynomial, population: Population, source: int, degrees: IntVector
+) -> tuple[list[Matrix], Vector]:
+    """The polynomials of each of an input's columns at its quadrature nodes, and the nodes' weights."""
+    rule, core = quadrature(population.marginals[source]), polynomial.core
+    z = polynomial.column_values(source, rule.nodes)
+    columns = np.flatnonzero(polynomial.sources == source)
+    families = [Family(core.a[j, : degrees[j] + 1], core.b[j, : degrees[j] + 1]) for j in columns]
+    return [own.values(column) for own, column in zip(families, z.T, strict=True)], rule.weights
+
+
+def _expansion(polynomial: Polynomial, population: Population) -> Expansion | None:
+    assert isinstance(polynomial.core, Products)
+    by_column, coefficients = polynomial.terms()
+    degrees, changes = by_column.max(axis=0), {}
+    indices = np.zeros((len(by_column), len(population.marginals)), np.int16)
+    for source in np.unique(polynomial.sources[degrees > 0]).tolist():
+        tables, weights = _tables(polynomial, population, source, degrees)
+        functions, indices[:, source] = _functions(tables, by_column[:, polynomial.sources == source])
+        changes[source] = _orthonormalising(functions, weights)
+    for source, change in changes.items():
+        if np.count_nonzero(change, axis=1)[indices[:, source]].sum() * indices.shape[1] > _MOST_ENTRIES:
+            return None
+        indices, coefficients = substituted(indices, coefficients, source, change)
+    varying = indices.any(axis=1)
+    return Expansion(float(coefficients[~varying].sum()), indices[varying] > 0, coefficients[varying] ** 2)
+
+
+def _functions(tables: list[Matrix], degrees: IntMatrix) -> tuple[Matrix, IntVector]:
+    """The functions of one input that the terms use, the constant first, and which each term uses."""
+    if len(tables) == 1:
+        return tables[0], degrees[:, 0]
+    used, which = np.unique(degrees, axis=0, return_inverse=True)
+    return np.prod([table[k] for table, k in zip(tables, used.T, strict=True)], axis=0), which.ravel()
+
+
+def _orthonormalising(functions: Matrix, weights: Vector) -> Matrix:
+    """Row k expresses function k in orthonormal ones, of which the first is 1."""
+    change = np.linalg.qr((functions * np.sqrt(weights)).T, mode="r").T
+    change *= np.sign(change[0, 0])
+    return np.where(np.abs(change) > _ROUNDING * np.abs(change).max(axis=1, keepdims=True), change, 0.0)
+
+
+def _transfers(polynomial: Polynomial, population: Population) -> Transfers | None:
+    train = polynomial.core
+    assert isinstance(train, Train)
+    if (np.diff(polynomial.sources) < 0).any():  # an input's columns must be side by side
+        return None
+    sources, mean, varied, averaged = np.unique(polynomial.sources), np.ones(1), [], []
+    for source in sources.tolist():
+        tables, weights = _tables(polynomial, population, source, train.sizes - 1)
+        cores = [train.cores[j] for j in np.flatnonzero(polynomial.sources == source)]
+        matrices: Cube = np.tensordot(tables[0].T, cores[0], 1)
+        for table, core in zip(tables[1:], cores[1:], strict=True):
+            matrices = matrices @ np.tensordot(table.T, core, 1)
+        if source == sources[0]:
+            matrices = matrices * polynomial.weights[0]
+        average = np.tensordot(weights, matrices, 1)
+        square = np.tensordot(matrices * weights[:, None, None], matrices, (0, 0)).transpose(0, 2, 1, 3)
+        averaged.append(np.kron(average, average))
+        varied.append(square.reshape(averaged[-1].shape))
+        mean = mean @ average
+    return Transfers(float(mean[0]) + polynomial.offset, sources, varied, averaged)

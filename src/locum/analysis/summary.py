@@ -1,0 +1,112 @@
+"""`moments`: the outputs' mean, variance and shape."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from locum.analysis.exact import decompositions
+from locum.analysis.population import Population, Statistic, pooled
+from locum.modelling import Model
+from locum.numerics.arrays import Matrix, Vector
+
+_MOST_SAMPLES = 2**18
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moments(Statistic):
+    """Numbers for a 1-D y, else arrays by output.
+
+    With `exact`, the mean and variance come from a polynomial's coefficients. Otherwise they are sampled,
+    and `mean_error` and `variance_error` are the half-widths of their 95% intervals. The skewness, kurtosis
+    and correlation are always sampled, on first use.
+    """
+
+    _count: int
+
+    @cached_property
+    def _draws(self) -> list[Matrix]:
+        return [values for _, values in self.population.draws(self._count)]
+
+    @cached_property
+    def _exact(self) -> Matrix | None:
+        parts = decompositions(self.population)
+        return None if parts is None else np.array([[part.mean, part.variance] for part in parts]).T
+
+    @cached_property
+    def _estimates(self) -> tuple[Matrix, Matrix]:
+        """The means and variances, and their sampling errors."""
+        if self._exact is not None:
+            return self._exact, np.zeros_like(self._exact)
+        origin = self._draws[0][0]  # so that a constant has no variance at all
+        shifts = [(values - origin).mean(axis=0) for values in self._draws]
+        mean, mean_error = pooled(shifts)
+        variance, error = pooled([((values - origin - mean) ** 2).mean(axis=0) for values in self._draws])
+        return np.array([origin + mean, variance]), np.array([mean_error, error])
+
+    @cached_property
+    def _standardised(self) -> Matrix:
+        values = np.concatenate(self._draws) - self._draws[0][0]
+        spread = values.std(axis=0)
+        return (values - values.mean(axis=0)) / np.where(spread > 0, spread, np.nan)
+
+    def _power(self, power: int) -> Vector:
+        return (self._standardised**power).mean(axis=0)
+
+    @property
+    def exact(self) -> bool:
+        return self._exact is not None
+
+    @property
+    def mean(self) -> Any:
+        return self._shaped(self._estimates[0][0])
+
+    @property
+    def variance(self) -> Any:
+        return self._shaped(self._estimates[0][1])
+
+    @property
+    def std(self) -> Any:
+        return self._shaped(np.sqrt(self._estimates[0][1]))
+
+    @property
+    def mean_error(self) -> Any:
+        return self._shaped(self._estimates[1][0])
+
+    @property
+    def variance_error(self) -> Any:
+        return self._shaped(self._estimates[1][1])
+
+    @property
+    def skewness(self) -> Any:
+        return self._shaped(self._power(3))
+
+    @property
+    def kurtosis(self) -> Any:
+        """3 for a normal distribution."""
+        return self._shaped(self._power(4))
+
+    @property
+    def correlation(self) -> Matrix:
+        """Between the outputs: (outputs, outputs)."""
+        return self._standardised.T @ self._standardised / len(self._standardised)
+
+    def __repr__(self) -> str:
+        how = "exact for the model" if self.exact else "sampled"
+        columns = zip(self.outputs, np.ravel(self.mean), np.ravel(self.std), strict=True)
+        return self._noted("\n".join(f"{name}: mean {m:.6g}, std {s:.6g} ({how})" for name, m, s in columns))
+
+
+def moments(
+    model: Model, inputs: Any = None, *, restrict: bool = False, samples: int | None = None, seed: int = 0
+) -> Moments:
+    """The moments of the outputs, for independent inputs.
+
+    Args:
+        inputs: Distributions that replace the model's own, in a list or by name. A number fixes an input.
+        restrict: Leave out the inputs' probability where the model has no data or runs fail.
+        samples: The number of quasi-random points, where sampling is needed. By default it suits the model.
+    """
+    population = Population.of(model, inputs, restrict, seed)
+    return Moments(population, population.count(samples, 1, _MOST_SAMPLES))
