@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from locum.tables import Reading
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `locum fit`.")]
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A TOML file that describes the study.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CsvFile = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")

@@ -24,7 +24,7 @@ _NAME_LISTS = ("outputs", "inputs", "cv_by", "text", "missing")
 def read_settings(path: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options by the names that `locum.fit` has for them. `inputs` is a list of names, and what the file
     says about them is under `distributions`."""
-    settings = {_KEYS[find_name(key, _KEYS, "setting")]: value for key, value in _toml(path).items()}
+    settings = {_KEYS[find_name(key, _KEYS, "setting")]: value for key, value in read_toml(path).items()}
     if isinstance(settings.get("inputs"), dict):
         settings["distributions"] = {name: spec for name, spec in settings["inputs"].items() if spec != {}}
         settings["inputs"] = list(settings["inputs"])
@@ -34,22 +34,26 @@ def read_settings(path: Path | None, given: Mapping[str, Any]) -> dict[str, Any]
     for key in settings.keys() & _NAME_LISTS:
         values = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
         settings[key] = [str(value) for value in values]
-    for key in settings.keys() & {"cv", "transform"}:  # TOML has no None
-        if settings[key] is False or str(settings[key]).lower() == "none":
-            settings[key] = None
+    settings = with_nones(settings)
     if str(settings.get("cv")).isdecimal():
         settings["cv"] = int(settings["cv"])
     if "cv" in settings and "cv_by" in settings:
         raise LocumError("Give either cv or cv_by, not both.")
-    settings["technique"] = _technique(settings.get("technique", "auto"))
+    settings["technique"] = technique_from(settings.get("technique", "auto"))
     return settings
+
+
+def with_nones(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML has no None, so false or "none" stands for it."""
+    words = {key: str(settings[key]).lower() for key in settings.keys() & {"cv", "transform"}}
+    return {**settings, **{key: None for key, word in words.items() if word in ("false", "none")}}
 
 
 def reading_in(settings: Mapping[str, Any]) -> Reading:
     return Reading(**{key: settings[key] for key in _TABLE_OPTIONS if key in settings})
 
 
-def _toml(path: Path | None) -> dict[str, Any]:
+def read_toml(path: Path | None) -> dict[str, Any]:
     try:
         return {} if path is None else tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -58,7 +62,7 @@ def _toml(path: Path | None) -> dict[str, Any]:
         raise LocumError(f"{path} is not valid TOML in UTF-8: {error}.") from error
 
 
-def _technique(spec: object) -> Technique:
+def technique_from(spec: object) -> Technique:
     """From a name, or from a table of `name` and options, which may hold further techniques."""
     options = dict(spec) if isinstance(spec, dict) else {"name": spec}
     if not isinstance(name := options.pop("name", None), str):
@@ -72,4 +76,4 @@ def _technique(spec: object) -> Technique:
 def _option(value: object) -> object:
     if isinstance(value, list):
         return tuple(map(_option, value))
-    return _technique(value) if isinstance(value, dict) and "name" in value else value
+    return technique_from(value) if isinstance(value, dict) and "name" in value else value

@@ -43,7 +43,7 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
     counting = f"Rows are counted from 0: row 0 is line {table.lines[0]} of {path.name}."
     began = time.time()
     try:
-        with _executor(settings.get("scheduler")) as executor, keeping_best_on_interrupt():
+        with dask_client(settings.get("scheduler")) as executor, keeping_best_on_interrupt():
             model = fit(
                 x, y.iloc[:, 0] if len(outputs) == 1 else y, **options, executor=executor, progress=True
             )
@@ -152,7 +152,7 @@ def _by_name(entries: object, names: list[str], what: str) -> list[Any]:
 
 
 @contextmanager
-def _executor(address: str | None) -> Iterator[Any]:
+def dask_client(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
