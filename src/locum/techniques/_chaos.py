@@ -138,7 +138,7 @@ def regressions(sample: Sample, degree: int, follow_data: bool = False) -> list[
     taken as uniform on its range, or with `follow_data` as spread like the data.
     """
     marginals = [_usable_marginal(column) for column in sample.columns]
-    highest = np.minimum(degree, _distinct_values(sample) - 1).tolist()
+    highest = np.minimum(degree, distinct_values(sample) - 1).tolist()
     spread = _data_families(sample.x, max(highest)) if follow_data else None
     families = []
     for j, (column, marginal) in enumerate(zip(sample.columns, marginals, strict=True)):
@@ -167,7 +167,7 @@ def _usable_marginal(column: Column) -> Marginal | None:
     return None if column.log and (low < 0 or (low == 0 and marginal.discrete)) else marginal
 
 
-def _distinct_values(sample: Sample) -> IntVector:
+def distinct_values(sample: Sample) -> IntVector:
     """How many polynomials the data can tell apart in each column. A derivative counts as one more value."""
     counts = 1 + (np.diff(np.sort(sample.x[:20_000], axis=0), axis=0) > 1e-9).sum(axis=0)
     if len(sample) > 20_000 and counts.min() < 100:

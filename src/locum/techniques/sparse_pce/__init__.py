@@ -26,7 +26,7 @@ _MARGIN = 0.1  # the search's own error flatters, so it aims this far below a to
 
 
 @dataclass(frozen=True, eq=False)
-class _Expansion:
+class Expansion:
     """`error` is the search's own mean square error; `priors` are the coefficients' variances over it."""
 
     solver: str
@@ -93,7 +93,7 @@ class SparsePCE(Technique):
 
     def _fit(self, regression: Regression, job: Job) -> tuple[Fit, float]:
         solver = self._best_solver(regression, job) if self.solver == "auto" else self.solver
-        found = self._search(regression, solver, job)
+        found = self.search(regression, solver, job)
         details = {
             "solver": found.solver,
             "terms": len(found.indices),
@@ -123,12 +123,12 @@ class SparsePCE(Technique):
                 break
             others, held = few.take(np.delete(np.arange(len(sample)), rows)), few.take(rows)
             for solver in misses:
-                found = self._search(others, solver, quick)
+                found = self.search(others, solver, quick)
                 miss = held.targets[:, 0] - found.coefficients @ held.terms(found.indices)
                 misses[solver] += (miss @ miss) * (0.7 if solver == "auto" else 1.0)
         return min(misses, key=misses.__getitem__)
 
-    def _search(self, regression: Regression, solver: str, job: Job) -> _Expansion:
+    def search(self, regression: Regression, solver: str, job: Job) -> Expansion:
         allowed = IndexSet(regression.basis.degrees, self._degrees[-1], self.q or 1.0, self.interactions)
         most = self.max_terms or _MOST_TERMS[job.effort - 1]
         few = regression.take(job.subsample(len(regression.sample), _SEARCH_ROWS[job.effort - 1]))
@@ -157,16 +157,16 @@ class SparsePCE(Technique):
             return start
         ridge = solution.ridge
         priors = ridge.variances / ridge.noise
-        return _Expansion("bayes", ridge.indices, solution.coefficients, solution.error, allowed.q, priors)
+        return Expansion("bayes", ridge.indices, solution.coefficients, solution.error, allowed.q, priors)
 
 
 def _least_squares(
     regression: Regression, solver: str, indices: IntMatrix, error: float, q: float
-) -> _Expansion:
+) -> Expansion:
     terms = np.hstack([block for block, _ in regression.blocks(indices)])
     target = np.concatenate([targets[:, 0] for _, targets in regression.blocks(indices[:1])])
     kept, coefficients = refitted(terms, target)
-    return _Expansion(solver, indices[kept], coefficients, error, q)
+    return Expansion(solver, indices[kept], coefficients, error, q)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,7 +175,7 @@ class _Scout(SparsePCE):
 
     def fit(self, sample: Sample, job: Job) -> Fit:
         regression = self._regressions(replace(sample, gradients=None))[-1]
-        found = self._search(regression, "auto", job)
+        found = self.search(regression, "auto", job)
         terms = regression.terms(found.indices)
         ridge = 0.0 if found.priors is None else 1 / found.priors
         leverage = np.einsum(
