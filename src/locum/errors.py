@@ -4,8 +4,9 @@ import difflib
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 
 _PACKAGE = str(Path(__file__).parent)
 
@@ -52,3 +53,11 @@ def find_name(name: object, names: Sequence[object], what: str = "column") -> in
     close = difflib.get_close_matches(wanted, folded, n=1)
     hint = f" Did you mean {texts[folded.index(close[0])]!r}?" if close else ""
     raise LocumError(f"There is no {what} {str(name)!r}.{hint} Choose from: {listing(texts, 20)}.")
+
+
+def optional_module(name: str, purpose: str, extra: str) -> ModuleType:
+    """Import a module that only one of locum's extras installs."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise LocumError(f"{purpose} needs {name} ({error}). Run: pip install 'locum[{extra}]'") from error

@@ -1,0 +1,84 @@
+"""Exported C at -O2 against `predict`, per point, on one core: in a batch, and one point a call.
+
+Run: python benchmarks/export.py [technique ...]
+"""
+
+import ctypes
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+from timing import seconds
+
+import locum
+from locum.numerics.threads import one_core
+from locum.techniques import all_techniques
+
+POINTS = 20_000
+SINGLE_CALLS = 2_000
+ONE_AT_A_TIME = """
+#include "model.h"
+void one_at_a_time(size_t n, const double *x, double *y, double *work)
+{
+    for (size_t row = 0; row < n; row++)
+        model_predict(1, x + row * MODEL_INPUTS, y + row * MODEL_OUTPUTS, work);
+}
+"""
+
+
+def simulator(x):
+    return np.sin(3 * x[:, 0]) * np.exp(-x[:, -1]) + 1 / (2 + x @ np.linspace(0.2, 1, x.shape[1]))
+
+
+def trained(technique, random):
+    """A model on the first kind of sample that the technique takes, and points to ask it for."""
+    grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 8)] * 3), -1).reshape(-1, 3)
+    for x in (random.random((400, 6)), grid, random.random((100, 1))):
+        try:
+            model = locum.fit(x, simulator(x), technique, cv=None, effort=1)
+        except locum.LocumError:
+            continue
+        return model, random.random((POINTS, x.shape[1]))
+    raise SystemExit(f"{technique} takes none of the samples.")
+
+
+def compiled(model, folder):
+    model.export(folder / "model.c")
+    (folder / "caller.c").write_text(ONE_AT_A_TIME)
+    command = ["gcc", "-std=c99", "-O2", "-shared", "-fPIC", "model.c", "caller.c", "-o", "model.so", "-lm"]
+    subprocess.run(command, cwd=folder, check=True)
+    return ctypes.CDLL(str(folder / "model.so"))
+
+
+def compare(name, model, x, library):
+    y, work = np.empty(len(x)), np.empty(library.model_work_size())
+    arguments = ctypes.c_size_t(len(x)), x.ctypes, y.ctypes, work.ctypes
+    rows = [x[row : row + 1] for row in range(SINGLE_CALLS)]
+    batch = seconds(lambda: model.predict(x), 9) / len(x)
+    c_batch = seconds(lambda: library.model_predict(*arguments), 9) / len(x)
+    single = seconds(lambda: [model.predict(row) for row in rows]) / len(rows)
+    c_single = seconds(lambda: library.one_at_a_time(*arguments)) / len(x)
+    np.testing.assert_allclose(y, model.predict(x), rtol=0, atol=1e-6 * simulator(x).std())
+    cells = [
+        f"{1e9 * a:.0f} ns | {1e9 * b:.0f} ns | {a / b:.1f}x"
+        for a, b in ((batch, c_batch), (single, c_single))
+    ]
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def main():
+    warnings.simplefilter("ignore", locum.LocumWarning)
+    print("| Model | Batch: predict | C | Gain | One point a call: predict | C | Gain |")
+    print("|---|---|---|---|---|---|---|")
+    cases = {name: name for name in all_techniques()} | {"gp_matern": locum.GP(kernel="matern52")}
+    for name in sys.argv[1:] or sorted(cases):
+        with one_core(), tempfile.TemporaryDirectory() as folder:
+            model, x = trained(cases[name], np.random.default_rng(0))
+            compare(name, model, x, compiled(model, Path(folder)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""The C target: one source file that needs only libm, and its header."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from locum.export.c_loops import literal
+from locum.export.c_parts import Parts, room
+from locum.export.contents import Contents, Quantity
+from locum.export.names import distinct, identifier
+from locum.export.text import number_lines, render
+
+_BLOCK_NUMBERS = 2**15  # the widest table of a block of rows then stays in the second-level cache
+_BLOCK_ROWS = 128
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A public function. It takes its rows in blocks of `rows`."""
+
+    name: str
+    quantity: Quantity
+    part: str
+    rows: int
+    gradient: bool
+    work: int
+
+
+def files(contents: Contents) -> dict[str, bytes]:
+    header, source = sources(contents, prefix_of(contents))
+    return {".c": source.encode(), ".h": header.encode()}
+
+
+def prefix_of(contents: Contents) -> str:
+    """What every public name starts with: the file's stem, as far as C allows."""
+    name = identifier(contents.stem)
+    return name if name[:1].isalpha() else f"model_{name}".rstrip("_")
+
+
+def sources(contents: Contents, prefix: str, block_rows: int = _BLOCK_ROWS) -> tuple[str, str]:
+    """The header, and the source, which repeats it so as to compile under any file name."""
+    parts, d = Parts(block_rows), len(contents.inputs)
+    entries = []
+    for quantity in contents.quantities:
+        part = parts.of(quantity.form)
+        for t in (0, d) if quantity.differentiable else (0,):
+            rows = min(max(_BLOCK_NUMBERS // (quantity.form.width * (1 + t)), 1), block_rows)
+            work = room(1) + room(rows * d * t) + max(part.work(rows, t), part.work(1, t))
+            name = f"{prefix}_{quantity.gradient_name if t else quantity.name}"
+            entries.append(_Entry(name, quantity, part.name, rows, t > 0, work))
+    shared = {"contents": contents, "prefix": prefix, "entries": entries}
+    header = render("model.h", **shared, **_constants(contents, prefix.upper()))
+    arrays = parts.tables.arrays
+    wide = any(array.dtype.kind != "f" and abs(array).max(initial=0) >= 2**31 for array in arrays)
+    source = render(
+        "model.c", **shared, header=header, wide=wide, tables=map(_table, arrays), parts=parts.sources()
+    )
+    return header, source
+
+
+def _constants(contents: Contents, macro: str) -> dict[str, object]:
+    """The names of the header's constants: positions of inputs, of outputs and of categories."""
+    inputs = [identifier(each.name) or str(j) for j, each in enumerate(contents.inputs)]
+    levels = [
+        f"{macro}_IS_{inputs[j]}_{identifier(label) or k}"
+        for j, each in enumerate(contents.inputs)
+        for k, label in enumerate(each.categories)
+    ]
+    unique = iter(distinct(levels))
+    return {
+        "inputs": distinct(f"{macro}_X_{name}" for name in inputs),
+        "outputs": distinct(f"{macro}_Y_{identifier(name) or o}" for o, name in enumerate(contents.outputs)),
+        "levels": [[next(unique) for _ in each.categories] for each in contents.inputs],
+    }
+
+
+def _table(array: np.ndarray) -> tuple[str, list[str]]:
+    kind, spell = ("double", literal) if array.dtype.kind == "f" else ("entry", repr)
+    return kind, number_lines(array if kind == "double" else array.astype(np.int64), ", ", spell) or ["0"]

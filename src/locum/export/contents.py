@@ -1,0 +1,124 @@
+"""What every target is given: a model as a few named forms, and the rule for points that have no value."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from locum.forms import Form
+from locum.forms.expression import Expr, apply
+from locum.modelling import Model
+from locum.training import Input
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One thing that an export computes. `labels` names its columns; a `flat` one is a vector in Python."""
+
+    name: str
+    meaning: str
+    form: Form
+    labels: tuple[str, ...]
+    differentiable: bool
+    flat: bool = False
+
+    @property
+    def gradient_name(self) -> str:
+        return "gradient" if self.name == "predict" else f"{self.name}_gradient"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`stem` is the file's name without its suffix. The first quantity is the prediction."""
+
+    stem: str
+    technique: str
+    inputs: tuple[Input, ...]
+    quantities: tuple[Quantity, ...]
+    rrms: tuple[float, ...]
+    named_inputs: bool = True
+
+    @staticmethod
+    def of(model: Model, stem: str, std: bool = False) -> "Contents":
+        smooth = model.form.differentiable
+        quantities = [Quantity("predict", "the outputs", model.form, model.outputs, smooth, model.flat)]
+        if std:
+            form = model.error_bars.std_form()
+            labels = tuple(f"{name}_std" for name in model.outputs)
+            meaning = "the expected size of each output's error"
+            quantities.append(
+                Quantity("std", meaning, form, labels, smooth and form.differentiable, model.flat)
+            )
+        rrms = np.full(len(model.outputs), np.nan) if model.errors is None else np.ravel(model.errors.rrms)
+        technique = model.recipe.method.name
+        return Contents(
+            stem, technique, model.inputs, tuple(quantities), tuple(rrms.tolist()), model.recipe.named_inputs
+        )
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.quantities[0].labels
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The columns of all quantities, in order."""
+        return [label for quantity in self.quantities for label in quantity.labels]
+
+    @cached_property
+    def first_labels(self) -> list[int]:
+        """Where each quantity starts among `labels`."""
+        return [0, *accumulate(len(quantity.labels) for quantity in self.quantities[:-1])]
+
+    @cached_property
+    def categorical(self) -> list[int]:
+        return [j for j, each in enumerate(self.inputs) if each.categories]
+
+    @cached_property
+    def start(self) -> list[float]:
+        """A point to show first: the middle of each range, and each first category."""
+        return [0.0 if each.categories else each.low / 2 + each.high / 2 for each in self.inputs]
+
+    @cached_property
+    def input_notes(self) -> list[str]:
+        return [
+            ("a category" if each.categories else f"trained from {each.low:.6g} to {each.high:.6g}")
+            + "; may be missing" * each.gaps
+            for each in self.inputs
+        ]
+
+    @cached_property
+    def output_notes(self) -> list[str]:
+        return [f"cross-validated RRMS {e:.3g}" if np.isfinite(e) else "not validated" for e in self.rrms]
+
+    @cached_property
+    def label_notes(self) -> list[str]:
+        return self.output_notes + [each.meaning for each in self.quantities[1:] for _ in each.labels]
+
+    def guarded(self, x: Expr, values: Sequence[Expr]) -> list[Expr]:
+        """`values`, but NaN in the rows of `x` that hold an infinity, an unknown category, or NaN where
+        training had none."""
+        gaps = np.array([each.gaps for each in self.inputs], float)
+        faults = apply("isnan", x * 0.0)
+        faults = (faults - apply("isnan", x) * gaps if gaps.any() else faults).row_sum()
+        for j in self.categorical:
+            code, codes = x.columns([j]), np.arange(len(self.inputs[j].categories))
+            known = ((code <= codes) * (code >= codes)).row_sum()
+            faults = faults + (1.0 - known - apply("isnan", code))
+        return [apply("where", faults, np.nan, each) for each in values]
+
+
+def category_numbers(each: Input) -> list[float]:
+    """The number that stands for each category in a target that also takes names.
+
+    It is the category's position, unless the categories are numbers themselves: 4 cylinders then mean what
+    they mean to `predict`.
+    """
+    numbers = []
+    for label in each.categories:
+        try:
+            numbers.append(float(label))
+        except ValueError:
+            numbers.append(np.nan)
+    return numbers if np.isfinite(numbers).any() else list(map(float, range(len(numbers))))
