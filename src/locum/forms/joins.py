@@ -90,6 +90,23 @@ class Sum(Derived):
     def n_out(self) -> int:
         return self.members[0].n_out
 
+    @cached_property
+    def width(self) -> int:
+        return max(member.width for member in self.members)
+
+    @cached_property
+    def cost(self) -> int:
+        return sum(member.cost for member in self.members)
+
+    def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
+        y, dy = 0.0, dx if dx is NO_TANGENTS else 0.0
+        for weight, member in zip(self.weights.tolist(), self.members, strict=True):
+            values, tangents = member.push(x, dx)
+            y = y + weight * values
+            if dx is not NO_TANGENTS:
+                dy = dy + weight * tangents
+        return y, dy  # type: ignore[return-value]
+
     def lower(self) -> Form:
         adder = Affine(np.kron(self.weights, np.eye(self.n_out)), np.zeros(self.n_out))
         return Chain((Stack(self.members), adder))

@@ -44,7 +44,8 @@ def assess(runs: Runs, part: Part, fit: Fit, outcomes: list[HeldOut | None]) -> 
         judged = np.flatnonzero(np.isin(cleaned.points, np.concatenate(folds)))
         points, observed = cleaned.points[judged], observed.take(judged)
         held = HeldOut(whole.predicted[points], whole.variance[points], whole.noise[points])
-        bars, covered = calibrate(fit, observed, held)
+        own_misses = None if fit.held_out is None else fit.held_out[points] - observed.y
+        bars, covered = calibrate(fit, observed, held, own_misses)
         errors = measure(observed.y, held.predicted, observed.weights, covered)
         held_out[cleaned.rows[judged]] = held.predicted
     else:

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from locum.numerics.arrays import IntVector
+from locum.numerics.arrays import IntVector, Matrix
+from locum.training.runs import varies
+
+_SPREAD_ROWS = 5000  # beyond this, chance spreads them well enough
 
 
 def split(rows: int, groups: IntVector | None, count: int, random: np.random.Generator) -> list[IntVector]:
@@ -17,3 +20,18 @@ def split(rows: int, groups: IntVector | None, count: int, random: np.random.Gen
     # Largest first, dealt back and forth, which evens out the sizes.
     fold[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.minimum(turn, 2 * count - 1 - turn)
     return [np.flatnonzero(fold[member] == k) for k in range(count)]
+
+
+def spread(x: Matrix, count: int, random: np.random.Generator) -> list[IntVector]:
+    """Folds that are each spread over the whole sample. Neighbours go to different folds, so that no fold
+    opens a hole that the runs do not have."""
+    from scipy.spatial import KDTree
+
+    rows, count = len(x), min(count, len(x))
+    if rows > _SPREAD_ROWS or not varies(x).any():
+        return split(rows, None, count, random)
+    ranks = np.argsort(np.argsort(x, axis=0, kind="stable"), axis=0)[:, varies(x)]
+    order = KDTree(ranks, leafsize=1).indices
+    turns = np.tile(np.arange(count), (-(-rows // count), 1))
+    fold = random.permuted(turns, axis=1).ravel()[:rows]
+    return [np.sort(order[fold == k]) for k in range(count)]

@@ -147,12 +147,14 @@ class GP(Technique):
             "Use 'sparse_gp', whose memory grows only in step with the rows.",
         )
         problem = self.problem(sample, job, basis)
-        found = self.explore(problem, job.within(0.5 if size > _SEARCH_SIZE[job.effort - 1] else 0.8))
-        found = _varied(found)
-        if len(found[0][1].likelihood.x) < len(sample):
+        distinct = problem.thinned()
+        found = _varied(
+            self.explore(distinct, job.within(0.5 if size > _SEARCH_SIZE[job.effort - 1] else 0.8))
+        )
+        if len(found[0][1].likelihood.x) < len(distinct.sample):
             most = min(most, max(1, min(4000 // size, 4)))
             found = [
-                (structure, _retuned(problem, structure, tuned, job)) for structure, tuned in found[:most]
+                (structure, _retuned(distinct, structure, tuned, job)) for structure, tuned in found[:most]
             ]
         fits: list[Fit] = []
         for structure, tuned in found[:most]:

@@ -18,6 +18,7 @@ from locum.techniques.gp.tuning import Tuned, tune
 from locum.training import Sample
 
 _FEATURE_COST = 1.0  # nats: the prior odds against each, so that a tie goes to the plainer process
+_TWINS = 1e-6  # of an input's half-range
 _OUTLYING = 3.0  # robust standard deviations
 _MOST_OUTLIERS = 0.2
 
@@ -64,6 +65,16 @@ class Problem:
             return self
         noise = None if self.known_noise is None else self.known_noise[rows]
         return replace(self, sample=self.sample.take(rows), known_noise=noise)
+
+    def thinned(self) -> "Problem":
+        """Without rows that all but repeat another. Rounding hides how they differ, so they would pass for
+        proof that the process varies very little."""
+        both = np.column_stack([self.sample.x, self.sample.y * _TWINS / 1e-3])
+        order = np.argsort(
+            self.sample.x @ np.sqrt(np.arange(2, self.sample.x.shape[1] + 2) + 0.1), kind="stable"
+        )
+        twins = abs(np.diff(both[order], axis=0)).max(axis=1) < _TWINS
+        return self.take(np.sort(order[np.append(True, ~twins)]))
 
     def likelihood(self, structure: Structure) -> Likelihood:
         sample = self.sample
