@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from locum.modelling.classifier import logistic
 from locum.numerics.arrays import Mask, Vector
 from locum.training import Input, Runs
+from locum.training.classifier import logistic
 
 _TERMS = 4
 _TERM_COST = 0.01  # the share of runs that a further term must put right

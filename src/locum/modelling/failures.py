@@ -91,7 +91,7 @@ def _outcomes(runs: Runs) -> tuple[Runs, Mask]:
 
 
 def _chance(runs: Runs, failed: Mask, job: Job) -> Form:
-    from locum.modelling.classifier import log_odds
+    from locum.training.classifier import log_odds
 
     if failed.all() or not failed.any() or not varies(runs.x).any():
         return constant(len(runs.inputs), failed.mean())
