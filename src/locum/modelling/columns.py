@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from locum import limits
-from locum.errors import LocumError, find_name, listing
+from locum.errors import LocumError, find_name, listing, notify
 from locum.numerics.arrays import Matrix, Vector
 from locum.training import Input
 
@@ -195,4 +195,6 @@ def as_codes(column: Any, each: Input) -> Vector:
             f"Input {each.name!r} is {str(values[positions[row]])!r} in row {row}, a category that the model "
             f"has not seen. It knows: {listing(each.categories, 20)}."
         )
+    if untried := [repr(each.categories[code]) for code in each.untried if code in codes]:
+        notify(f"No run had {listing(untried)} as input {each.name!r}, so results there are a guess.")
     return np.array([*codes, np.nan], float)[positions]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from locum.numerics.distributions import as_marginal
 from locum.training import Input, Runs
 from locum.training.runs import span
 
+_SHARED_NAMES = 6  # fewer in common, such as low, medium and high, may be chance
 _LARGEST = 1e150  # squares must stay finite
 
 
@@ -28,7 +30,7 @@ def read_runs(x: Table, y: Table, inputs: Any) -> Runs:
         if repeated := [name for name, count in Counter(group).items() if count > 1]:
             raise LocumError(f"Two {what} are both named {repeated[0]!r}. Rename one of them.")
     specs = _by_input(inputs, names)
-    described = [_describe(*each) for each in zip(names, x.columns, specs, strict=True)]
+    described = _pooled([_describe(*each) for each in zip(names, x.columns, specs, strict=True)], specs)
     values = x.encoded(described, list(range(len(names))))
     return with_values(tuple(described), tuple(outputs), values, y.matrix(outputs, list(range(len(outputs)))))
 
@@ -60,11 +62,12 @@ def checked_test_set(test: Runs, weights: Any) -> Runs:
 def with_values(inputs: tuple[Input, ...], outputs: tuple[str, ...], x: Matrix, y: Matrix) -> Runs:
     """Runs whose inputs' ranges are those of `x`, once the values are checked."""
     lows, highs = span(x)
-    gaps = np.isnan(x).any(axis=0)
+    gaps = np.isnan(x).any(axis=0) if np.isnan(x.min()) else np.zeros(len(inputs), bool)
     measured = []
     for j, each in enumerate(inputs):
         _check_input(each, x[:, j], lows[j], highs[j], gaps[j])
-        measured.append(replace(each, low=lows[j], high=highs[j], gaps=gaps[j]))
+        untried = np.setdiff1d(np.arange(len(each.categories)), x[:, j]) if each.categories else ()
+        measured.append(replace(each, low=lows[j], high=highs[j], gaps=gaps[j], untried=tuple(untried)))
     if (huge := np.argwhere(np.isfinite(y) & (abs(y) > _LARGEST))).size:
         row, o = huge[0]
         raise LocumError(
@@ -135,6 +138,23 @@ def _describe(name: str, column: Any, spec: Any) -> Input:
             f"Input {name!r} is categorical, so it takes a list of its values, not a distribution."
         )
     return Input(name, 0, 0, categories, None if spec is None else as_marginal(spec, name))
+
+
+def _pooled(inputs: list[Input], specs: list[Any]) -> list[Input]:
+    """Columns that plainly draw on one list of names, such as the materials of two parts, share that list.
+    A name that the runs have in either is then no misspelling, only untried in the other."""
+    open_lists = [
+        j
+        for j, each in enumerate(inputs)
+        if specs[j] is None
+        and sum(any(map(str.isalpha, label)) for label in each.categories) >= _SHARED_NAMES
+    ]
+    pooled = list(inputs)
+    for j, other in permutations(open_lists, 2):
+        own, theirs = set(inputs[j].categories), set(inputs[other].categories)
+        if len(own & theirs) >= max(_SHARED_NAMES, 0.75 * len(own | theirs)):
+            pooled[j] = replace(pooled[j], categories=tuple(sorted({*pooled[j].categories, *theirs})))
+    return pooled
 
 
 def _check_input(each: Input, values: Vector, low: float, high: float, gaps: bool) -> None:

@@ -10,6 +10,8 @@ from locum.errors import LocumError, listing
 from locum.modelling.cleanup import Cleaned, clean
 from locum.modelling.constraints import bounded
 from locum.modelling.correction import Base, train_corrected
+from locum.modelling.intake import checked_test_set, read_outputs
+from locum.modelling.queries import encoded
 from locum.modelling.recipe import Recipe
 from locum.modelling.validation import outer_folds
 from locum.numerics.arrays import IntVector
@@ -44,9 +46,23 @@ def plan(technique: Technique, runs: Runs, recipe: Recipe, job: Job) -> list[Par
     if bases and recipe.smoothing is not None:
         bases.append(recipe.base.smooth(float(recipe.smoothing.max())))
     return [
-        _part(technique, runs, outputs, recipe, replace(job, start=start), bases)
-        for outputs, start in zip(groups, starts, strict=True)
+        _part(technique, runs, outputs, recipe, replace(job, start=start, test=test), bases)
+        for outputs, start, test in zip(groups, starts, _tests(technique, runs, recipe, groups), strict=True)
     ]
+
+
+def _tests(technique: Technique, runs: Runs, recipe: Recipe, groups: list[list[int]]) -> list[Runs | None]:
+    """The technique's own test set, for each part."""
+    if (given := technique.test_set()) is None:
+        return [None] * len(groups)
+    if recipe.base is not None or len(groups) < len(runs.outputs):
+        raise LocumError(
+            "A test set ranks fits of one plain output, so it cannot go with base or output_mode."
+        )
+    x = encoded(given[0], runs.inputs, recipe.named_inputs)
+    y = read_outputs(given[1], runs.outputs, recipe.named_outputs, len(x))
+    test = checked_test_set(Runs(runs.inputs, runs.outputs, x, y), None)
+    return [clean(test.only(outputs), exact=False).runs for outputs in groups]
 
 
 def _check_requests(technique: Technique, runs: Runs, recipe: Recipe, job: Job) -> None:

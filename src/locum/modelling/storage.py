@@ -73,7 +73,7 @@ class _Writer:
 
     def _object(self, value: Any) -> dict[str, int]:
         if isinstance(value, Technique):
-            options = {field.name: getattr(value, field.name) for field in fields(value)}
+            options = {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
             try:
                 _Writer().encoded(options)
             except LocumError:

@@ -19,7 +19,7 @@ class Input(Record):
     """One input. `low` and `high` are the data's range; `marginal` is the user's distribution, if given.
 
     A categorical input has `categories`, and takes their positions as its values. `gaps` says that some runs
-    had no value for it.
+    had no value for it, and `untried` lists the categories that no run had.
     """
 
     name: str
@@ -28,6 +28,7 @@ class Input(Record):
     categories: tuple[str, ...] = ()
     marginal: Marginal | None = None
     gaps: bool = False
+    untried: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +63,8 @@ class Runs(Record):
 
     def only(self, outputs: list[int]) -> Runs:
         """The same runs with some of their outputs."""
+        if outputs == list(range(len(self.outputs))):
+            return self
         arrays = {name: getattr(self, name) for name in ("y", "noise_variance", "gradients")}
         kept = {name: array[:, outputs] for name, array in arrays.items() if array is not None}
         return replace(self, outputs=tuple(self.outputs[o] for o in outputs), **kept)
@@ -79,7 +82,16 @@ def span(values: Matrix) -> tuple[Vector, Vector]:
         whole = len(values) // 64 * 64
         ends = np.reshape(span(values[:whole].reshape(whole // 64, -1)), (128, -1))
         values = np.vstack([ends, values[whole:]])
-    return np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    return _extreme(np.fmin, values), _extreme(np.fmax, values)
+
+
+def _extreme(pick: np.ufunc, values: Matrix) -> Vector:
+    if len(values) > 4096 and values.ndim == 2 and values.size and values.flags.c_contiguous:
+        # NumPy is slow along narrow rows, so many are laid side by side.
+        whole = len(values) // 128 * 128
+        folded = pick.reduce(values[:whole].reshape(whole // 128, -1), axis=0)
+        values = np.vstack([folded.reshape(128, -1), values[whole:]])
+    return pick.reduce(values, axis=0)
 
 
 def varies(values: Matrix) -> Mask:

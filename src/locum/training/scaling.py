@@ -202,7 +202,9 @@ def _columns(runs: Runs, transform: Transform) -> tuple[Column, ...]:
         each = runs.inputs[j]
         if each.categories:
             levels = np.unique(runs.x[:, j]).astype(int).tolist()
-            columns += [Column(j, each, 0.5, 0.5, level=level) for level in levels[len(levels) == 2 :]]
+            columns += [
+                Column(j, each, 0.5, 0.5, level=level) for level in levels[len(each.categories) == 2 :]
+            ]
             continue
         log = j in transform.inputs or bool(each.marginal and each.marginal.lognormal and lows[j] > 0)
         low, high = np.log([lows[j], highs[j]]) if log else (lows[j], highs[j])

@@ -26,7 +26,7 @@ class Auto(Strategy):
         techniques: The names or objects to choose among, in place of locum's own plan.
         tolerance: An RRMS that is good enough. The search ends at the first candidate within it.
         metric: What ranks the candidates: "rrms", or the "mean", "median", "q95", "q99" or "max" error.
-        test: `(x, y)`, a test set that ranks the candidates in place of held-out rows.
+        test: `(x, y)`, a test set that ranks the candidates in place of held-out rows. It is not saved.
         differentiable: Admit only smooth techniques, so that the model has a gradient.
         linear: Admit only a function that is linear in the inputs.
         single: Keep one technique rather than a blend.
