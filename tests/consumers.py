@@ -10,12 +10,15 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from samples import quiet_fit
 from scipy.io import loadmat, savemat
 
 from locum.export import write
@@ -36,8 +39,8 @@ class Case:
     scales: dict
 
     @staticmethod
-    def of(model, queries, **options):
-        contents, points = Contents.of(model, "model", **options), model.encode(queries)
+    def of(model, queries, *wanted):
+        contents, points = Contents.of(model, "model", wanted), model.encode(queries)
         ranges = np.array([(each.high - each.low) or 1.0 for each in model.inputs])
         spread = np.nanstd(model.runs.y, axis=0)
         expected, scales = {}, {}
@@ -47,10 +50,10 @@ class Case:
             scales[quantity.name] = (
                 np.where(spread > 0, spread, 1.0) if quantity.name in ("predict", "std") else 1.0
             )
-            if quantity.differentiable and quantity.name in ("predict", "std"):
+            if quantity.differentiable and quantity.name != "failure_probability":
                 slopes = getattr(model, quantity.gradient_name)(queries)
                 expected[quantity.gradient_name] = np.asarray(slopes).reshape(*shape, -1)
-                scales[quantity.gradient_name] = scales[quantity.name][:, None] / ranges
+                scales[quantity.gradient_name] = np.reshape(scales[quantity.name], (-1, 1)) / ranges
         return Case(contents, points, expected, scales)
 
     def written(self, path, **options):
@@ -306,3 +309,27 @@ def in_libreoffice(cases, folder):
         cells = [row[1] for row in rows[-len(case.contents.labels) :]]
         results[stem] = _by_quantity(case.contents, [[np.nan if cell == "#N/A" else cell for cell in cells]])
     return results
+
+
+@cache
+def mixed_model():
+    """Two outputs, a log transform, two categorical inputs, failed runs, and names that are not identifiers."""
+    random = np.random.default_rng(0)
+    count = 90
+    columns = {
+        "Débit (m³/s)": random.uniform(1e3, 9e3, count),
+        "a*/b\"c'\\": random.uniform(-1e-3, 1e-3, count),
+        "=1+1": random.choice(["*/ steel", "=2+2", "it's \"Å\"", "??/"], count),
+        "double": random.choice(["4", "1", "2"], count),
+        "a-b": random.random(count),
+        "a+b": random.random(count),
+        "line\nbreak <&> %{ {{x}} \u202e": random.random(count),
+    }
+    x = pd.DataFrame(columns)
+    flow, small, material, number, a, b, c = columns.values()
+    smooth = np.sin(3 * a) + b * c + 300 * small + np.char.str_len(material) / 5 + number.astype(float) / 4
+    y = pd.DataFrame({'"""y\\': smooth, "/* int */": np.sqrt(flow) * np.exp(a)})
+    y[b > 0.8] = np.nan
+    options = {"transform": ["Débit (m³/s)", "/* int */"], "failed": "predict", "cv": None, "effort": 1}
+    queries = x[:24].assign(**{"a-b": random.random(24), "a+b": np.tile([0.1, 0.5, 0.97], 8)})
+    return quiet_fit(x, y, "gp", **options), queries

@@ -12,7 +12,7 @@ IN_SPREADSHEETS = [
 
 
 def case(name, std=True):
-    return Case.of(*fitted(name), std=std)
+    return Case.of(*fitted(name), *["std"] * std)
 
 
 @pytest.fixture(scope="module")

@@ -20,15 +20,27 @@ __all__ = ["TARGETS", "export"]
 TARGETS = {".c": "c", ".fmu": "fmu", ".onnx": "onnx", ".m": "matlab", ".py": "python", ".xlsx": "xlsx"}
 
 
-def export(model: Model, path: str | os.PathLike[str], *, std: bool = False, **options: Any) -> list[Path]:
+def export(
+    model: Model,
+    path: str | os.PathLike[str],
+    *,
+    std: bool = False,
+    margin: bool = False,
+    failure_probability: bool = False,
+    **options: Any,
+) -> list[Path]:
     """Write the model, and return the files written. They appear together or not at all.
 
     Args:
         path: Its suffix picks the target: .c (with a header), .fmu, .onnx, .m, .py or .xlsx.
         std: Add the error bar. A Gaussian process's grows with the square of its runs.
+        margin: Add the distance to the edge of the training data, which is positive inside.
+        failure_probability: Add the probability that a run fails, after `failed="predict"`.
         options: The target's own; see docs/export.md.
     """
-    return write(Contents.of(model, Path(path).stem, std), Path(path), **options)
+    asked = {"std": std, "margin": margin, "failure_probability": failure_probability}
+    contents = Contents.of(model, Path(path).stem, [name for name, wanted in asked.items() if wanted])
+    return write(contents, Path(path), **options)
 
 
 def write(contents: Contents, path: Path, **options: Any) -> list[Path]:

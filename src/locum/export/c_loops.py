@@ -21,8 +21,8 @@ INT, FLOAT = "whole", "double"
 
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "/", ast.Mod: "%"}
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
-_LIBM = """acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh erf erfc exp exp2 expm1 fabs hypot lgamma
-    log log10 log1p log2 pow sin sinh tan tanh"""
+_LIBM = """acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh erf erfc exp exp2 expm1 fabs
+    hypot lgamma log log10 log1p log2 pow sin sinh tan tanh"""
 # For each built-in function, its C on floats and the kind of the result. Templates define the rest.
 _FUNCTIONS: dict[Any, tuple[str, str]] = {
     **{getattr(math, name): (f"{name}({{}})", FLOAT) for name in _LIBM.split()},

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from locum.errors import LocumError
 from locum.forms import Form
 from locum.forms.expression import Expr, apply
 from locum.modelling import Model
@@ -41,21 +42,12 @@ class Contents:
     named_inputs: bool = True
 
     @staticmethod
-    def of(model: Model, stem: str, std: bool = False) -> "Contents":
-        smooth = model.form.differentiable
-        quantities = [Quantity("predict", "the outputs", model.form, model.outputs, smooth, model.flat)]
-        if std:
-            form = model.error_bars.std_form()
-            labels = tuple(f"{name}_std" for name in model.outputs)
-            meaning = "the expected size of each output's error"
-            quantities.append(
-                Quantity("std", meaning, form, labels, smooth and form.differentiable, model.flat)
-            )
+    def of(model: Model, stem: str, wanted: Sequence[str] = ()) -> "Contents":
+        """`wanted` names the quantities beside the prediction."""
+        quantities = tuple(_quantity(model, name) for name in ("predict", *wanted))
         rrms = np.full(len(model.outputs), np.nan) if model.errors is None else np.ravel(model.errors.rrms)
-        technique = model.recipe.method.name
-        return Contents(
-            stem, technique, model.inputs, tuple(quantities), tuple(rrms.tolist()), model.recipe.named_inputs
-        )
+        recipe = model.recipe
+        return Contents(stem, recipe.method.name, model.inputs, quantities, tuple(rrms), recipe.named_inputs)
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -107,6 +99,27 @@ class Contents:
             known = ((code <= codes) * (code >= codes)).row_sum()
             faults = faults + (1.0 - known - apply("isnan", code))
         return [apply("where", faults, np.nan, each) for each in values]
+
+
+def _quantity(model: Model, name: str) -> Quantity:
+    """What the model's method of that name computes."""
+    smooth = model.form.differentiable
+    if name == "predict":
+        return Quantity(name, "the outputs", model.masked(model.form), model.outputs, smooth, model.flat)
+    if name == "std":
+        form, labels = (
+            model.masked(model.error_bars.std_form()),
+            tuple(f"{each}_std" for each in model.outputs),
+        )
+        meaning = "the expected size of each output's error"
+        return Quantity(name, meaning, form, labels, smooth and form.differentiable, model.flat)
+    if name == "margin":
+        form, meaning = model.domain.form, "the distance to the edge of the training data, positive inside"
+    elif model.failures is None:
+        raise LocumError("This model has no failure probability to export. Fit it with failed='predict'.")
+    else:
+        form, meaning = model.failures.form, "the probability that a run fails"
+    return Quantity(name, meaning, form, (name,), form.differentiable, flat=True)
 
 
 def category_numbers(each: Input) -> list[float]:

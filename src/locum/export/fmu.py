@@ -57,9 +57,13 @@ def _binary(prefix: str, source: str) -> dict[str, bytes]:
     compiler = shlex.split(os.environ.get("CC", ""), posix=os.name == "posix") or [
         next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")
     ]
-    if sys.platform not in _PLATFORMS or not shutil.which(compiler[0]):
+    if sys.platform not in _PLATFORMS:
         raise LocumError(
-            f"An FMU's binary needs GCC or Clang on Linux, macOS or Windows, and {compiler[0]!r} was not found. "
+            f"FMI 2.0 has no place for a {sys.platform} binary. Export on Linux, {_SOURCES_ONLY}"
+        )
+    if not shutil.which(compiler[0]):
+        raise LocumError(
+            f"An FMU's binary needs GCC or Clang, and {compiler[0]!r} was not found. "
             f"Install one or set CC, {_SOURCES_ONLY}"
         )
     system, suffix = _PLATFORMS[sys.platform]

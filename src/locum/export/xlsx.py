@@ -88,8 +88,8 @@ def _check_size(contents: Contents, program: Program, stored: list[int], tables:
     columns = max(step.width for step in program.steps)
     if cells > _MOST_CELLS or columns > _MOST_COLUMNS:
         raise LocumError(
-            f"A spreadsheet cannot hold this {contents.technique} model: it needs {cells:,} cells in {columns:,} "
-            f"columns, and the limits are {_MOST_CELLS:,} and {_MOST_COLUMNS:,}. "
+            f"A spreadsheet cannot hold this {contents.technique} model: it needs {cells:,} cells "
+            f"in {columns:,} columns, and the limits are {_MOST_CELLS:,} and {_MOST_COLUMNS:,}. "
             f"{'Leave out std, fit' if len(contents.quantities) > 1 else 'Fit'} a smaller model such as "
             "'sparse_pce', or export to .py or .c."
         )
@@ -221,7 +221,7 @@ def _write_outputs(sheet: Any, contents: Contents, results: list[str]) -> None:
         zip(contents.labels, results, contents.label_notes, strict=True), first
     ):
         _write_text(sheet.cell(row, 1), label)
-        sheet.cell(row, 2, f"={result}")
+        sheet.cell(row, 2, f"=IFERROR({result},NA())")
         _write_text(sheet.cell(row, 3), note)
     for column, width in zip("ABC", (32, 18, 48), strict=True):
         sheet.column_dimensions[column].width = width
