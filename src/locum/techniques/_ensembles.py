@@ -1,17 +1,34 @@
 """What the techniques that average several models share."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
 import numpy as np
 
 from locum.forms import Form
 from locum.numerics.arrays import Matrix, Vector
-from locum.training import Input, Job, Runs, Sample
+from locum.training import Input, Job, Runs, Sample, run_tasks
 from locum.training.distance import distance_variance
+from locum.training.tasks import capacity
+
+Result = TypeVar("Result")
 
 _PICKS = 6
 
 
 def row_weights(sample: Sample) -> Vector:
     return np.ones(len(sample)) if sample.weights is None else sample.weights
+
+
+def row_precision(sample: Sample) -> Vector:
+    """Weights of mean 1 that heed known noise too. The typical noise stands in for the model's own error."""
+    if sample.noise_variance is None:
+        return row_weights(sample)
+    noise = sample.noise_variance[:, 0]
+    weights = row_weights(sample) / (noise + np.median(noise) + 1e-3 * noise.mean() + 1e-30)
+    return weights / weights.mean()
 
 
 def pick_shares(misses: Matrix, most: int) -> Vector:
@@ -32,3 +49,14 @@ def distance_shape(sample: Sample, job: Job) -> Form:
     inputs = tuple(Input(column.name, -1.0, 1.0, gaps=column.input.gaps) for column in sample.columns)
     unit = np.resize([[1.0], [-1.0]], (len(sample), 1))  # only its variance counts
     return distance_variance(Runs(inputs, ("y",), sample.x, unit), job)
+
+
+def run_timed(tasks: Sequence[Callable[[Job], Result]], job: Job) -> list[Result]:
+    """Each task's result. A task's job has its share of the time that is left when it starts."""
+    inner = replace(job, executor=job.executor if len(tasks) == 1 else None, start={})
+    turns = [-(-(len(tasks) - k) // capacity(job.executor)) for k in range(len(tasks))]
+    return run_tasks([partial(_timed, *each, inner) for each in zip(tasks, turns, strict=True)], job.executor)
+
+
+def _timed(task: Callable[[Job], Result], turns: int, job: Job) -> Result:
+    return task(job.within(1 / turns))

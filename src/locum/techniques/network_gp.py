@@ -11,6 +11,7 @@ import numpy as np
 from locum.forms import Affine, Form, chain, stack, summed
 from locum.forms.elementwise import constant
 from locum.numerics.arrays import IntVector, Matrix
+from locum.techniques._ensembles import row_precision
 from locum.techniques.gp import GP
 from locum.techniques.network import Network
 from locum.techniques.network.plans import Net
@@ -59,7 +60,7 @@ class NetworkGP(Technique):
 
     def fit(self, sample: Sample, job: Job) -> Fit:
         quick = replace(job, effort=1, held_out=False, start={})
-        weighted = _weighted_by_noise(sample)
+        weighted = replace(sample, weights=row_precision(sample))
         ensemble, _ = self._network().ensemble(weighted, replace(job.within(0.5), start={}))
         count = _PROCESSES[job.effort - 1] if len(sample) < _LARGE else 1
         members = sorted(ensemble.members, key=lambda member: -member.share)[:count]
@@ -93,14 +94,6 @@ class NetworkGP(Technique):
         if job.out_of_time() or len(rest) < 4:
             return net(sample.x[held])[:, None]
         return self._process(net, sample.take(rest), job).form(sample.x[held])
-
-
-def _weighted_by_noise(sample: Sample) -> Sample:
-    if sample.noise_variance is None:
-        return sample
-    noise = sample.noise_variance[:, 0]
-    weights = (1.0 if sample.weights is None else sample.weights) / (noise + np.median(noise) + 1e-12)
-    return replace(sample, weights=weights / weights.mean())
 
 
 def _trend(net: Net, x: Matrix) -> Form:

@@ -1,6 +1,6 @@
 """Training a network on each fold, choosing among plans by the held-out rows, and joining the members."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,11 +10,11 @@ import numpy as np
 from locum.forms import Affine, Form, chain, stack, summed
 from locum.forms.elementwise import SQUARE, constant, elementwise
 from locum.numerics.arrays import IntVector, Matrix, Vector
-from locum.numerics.threads import cores, one_core
-from locum.techniques._ensembles import distance_shape, pick_shares, row_weights
+from locum.numerics.threads import one_core
+from locum.techniques._ensembles import distance_shape, pick_shares, row_weights, run_timed
 from locum.techniques.network.deep import LOOKS, DeepPlan
 from locum.techniques.network.plans import Net, Plan
-from locum.training import Job, Sample, run_tasks
+from locum.training import Job, Sample
 
 _ROWS_TO_JUDGE = 100  # a fold this large can rule out a plan alone
 _HOPELESS = 2.0  # times the best plan's squared error
@@ -88,7 +88,7 @@ def search(plans: list[Plan], sample: Sample, job: Job, count: int) -> Ensemble:
         trials = _pilots(plans, sample, folds[0], job.within(0.25))
     left = [(plan, k) for plan, done in trials.items() for k in range(len(done), len(folds))]
     tasks = [partial(_trial, plan, sample, folds[k], k) for plan, k in left]
-    for (plan, _), trial in zip(left, _in_turn(tasks, job.within(0.75)), strict=True):
+    for (plan, _), trial in zip(left, run_timed(tasks, job.within(0.75)), strict=True):
         trials[plan].append(trial)
     # All folds stop at one snapshot. If each chose its own, their held-out errors would flatter.
     looks = [int(np.argmin(sum(trial.losses for trial in each))) for each in trials.values()]
@@ -112,7 +112,7 @@ def search(plans: list[Plan], sample: Sample, job: Job, count: int) -> Ensemble:
 def resumed(ensemble: Ensemble, sample: Sample, job: Job) -> Ensemble:
     """The members after further training on all rows. Within a plan, one that is stuck counts for less."""
     members = ensemble.members
-    nets = _in_turn([partial(_resume, member, sample, k) for k, member in enumerate(members)], job)
+    nets = run_timed([partial(_resume, member, sample, k) for k, member in enumerate(members)], job)
     risks = np.array([net.risk for net in nets])
     if job.out_of_time():  # some may have had no time at all
         risks = np.array(
@@ -131,7 +131,7 @@ def resumed(ensemble: Ensemble, sample: Sample, job: Job) -> Ensemble:
 def _pilots(plans: list[Plan], sample: Sample, held: IntVector, job: Job) -> dict[Plan, list[_Trial]]:
     """The plans that the first fold leaves in the running, with their trials so far. A deep network that
     overfits early is started again, for fewer steps and with more decay."""
-    trials = _in_turn([partial(_trial, plan, sample, held, 0) for plan in plans], job)
+    trials = run_timed([partial(_trial, plan, sample, held, 0) for plan in plans], job)
     least = min(trial.losses.min() for trial in trials)
     kept: dict[Plan, list[_Trial]] = {}
     for plan, trial in zip(plans, trials, strict=True):
@@ -150,7 +150,8 @@ def _up_to(plan: Plan, look: int) -> Plan:
 
 
 def _trial(plan: Plan, sample: Sample, held: IntVector, fold: int, job: Job) -> _Trial:
-    nets = plan.train(sample.take(np.delete(np.arange(len(sample)), held)), job, job.random(4, fold))
+    with one_core():  # training magnifies the rounding that BLAS's threads bring
+        nets = plan.train(sample.take(np.delete(np.arange(len(sample)), held)), job, job.random(4, fold))
     predicted = np.array([net(sample.x[held]) for net in nets])
     losses = (predicted - sample.y[held, 0]) ** 2 @ row_weights(sample)[held]
     return _Trial(nets, predicted, np.nan_to_num(losses, nan=np.inf))
@@ -158,16 +159,5 @@ def _trial(plan: Plan, sample: Sample, held: IntVector, fold: int, job: Job) -> 
 
 def _resume(member: Member, sample: Sample, position: int, job: Job) -> Net:
     net: Any = member.net  # of its plan's own kind
-    return member.plan.resume(net, sample, job, job.random(5, position))
-
-
-def _in_turn(tasks: Sequence[Callable[[Job], Any]], job: Job) -> list[Any]:
-    """Each task's result. A task gets its share of the time that is left when it starts."""
-    inner = replace(job, executor=None, start={})
-    turns = [-(-(len(tasks) - k) // cores()) for k in range(len(tasks))]
-    return run_tasks([partial(_timed, *each, inner) for each in zip(tasks, turns, strict=True)], job.executor)
-
-
-def _timed(task: Callable[[Job], Any], turns: int, job: Job) -> Any:
-    with one_core():  # a lone task too: training magnifies the rounding of BLAS's threads
-        return task(job.within(1 / turns))
+    with one_core():
+        return member.plan.resume(net, sample, job, job.random(5, position))

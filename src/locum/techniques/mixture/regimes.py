@@ -1,0 +1,161 @@
+"""Clustering in (x, y): telling two smooth regimes apart, by expectation maximisation.
+
+Each regime is a Bayesian regression on smooth features. A row is judged by how well each predicts it when it
+is left out, with Student's t for the errors, and by the regimes of its neighbours. A regression that holds
+one regime alone is precise, so it gains the rest of that regime and repels the other, whatever their shapes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.spatial import KDTree
+from scipy.special import expit
+
+from locum.forms import Affine, Form, Kernel, KernelSum, chain, stack
+from locum.forms.elementwise import constant, elementwise
+from locum.forms.kernels import GAUSSIAN
+from locum.numerics.arrays import Mask, Matrix, Vector
+
+# Empirical.
+_FEATURES, _FEATURES_PER_INPUT = 50, 12
+_NEIGHBOURS = 6
+_FREEDOM = 3.0  # of Student's t
+_FIRST_RIDGE = 1e-4
+_LEAST_NOISE = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class _Regression:
+    """`whitener` is the inverse Cholesky factor of the coefficients' precision over `noise`."""
+
+    coefficients: Vector
+    whitener: Matrix
+    noise: float
+    next_ridge: float
+
+    @staticmethod
+    def of(features: Matrix, y: Vector, weights: Vector, ridge: float) -> "_Regression":
+        rooted = features * np.sqrt(weights)[:, None]
+        precision = rooted.T @ rooted + ridge * np.eye(features.shape[1])
+        whitener = lapack.dtrtri(np.linalg.cholesky(precision), lower=True)[0]
+        coefficients = whitener.T @ (whitener @ (features.T @ (weights * y)))
+        determined = len(whitener) - ridge * (whitener**2).sum()
+        squares = weights @ (y - features @ coefficients) ** 2
+        noise = squares / max(weights.sum() - determined, 0.5) + _LEAST_NOISE
+        wanted = noise * (determined + 1) / (coefficients @ coefficients + 0.1)  # MacKay's update
+        return _Regression(coefficients, whitener, noise, float(np.clip(wanted, 1e-9, 10.0)))
+
+    def judge(self, features: Matrix, y: Vector, weights: Vector | float = 0.0) -> tuple[Vector, Vector]:
+        """Each row's log density, up to a constant, without the `weights` it had in the fit; and the factor
+        by which Student's t discounts it."""
+        leverage = ((features @ self.whitener.T) ** 2).sum(axis=1)
+        left = np.maximum(1 - weights * leverage, 1e-9)
+        variance = self.noise * (1 + leverage / left)
+        scores = ((y - features @ self.coefficients) / left) ** 2 / variance
+        density = -0.5 * np.log(variance) - (_FREEDOM + 1) / 2 * np.log1p(scores / _FREEDOM)
+        return density, np.minimum((_FREEDOM + 1) / (_FREEDOM + scores), 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class _State:
+    """`odds` are each row's log odds of being in the second regime."""
+
+    odds: Vector
+    trust: Matrix
+    ridges: tuple[float, ...]
+    regressions: tuple[_Regression, ...] = ()
+    score: float = -np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Regimes:
+    """`second` marks the rows of one regime."""
+
+    second: Mask
+    features: Form
+    regressions: tuple[_Regression, ...]
+
+    def odds(self, z: Matrix, y: Vector, precision: Vector) -> Vector:
+        """The log odds that new rows are of the second regime, from their outputs alone."""
+        odds, roots = np.empty(len(y)), np.sqrt(precision)
+        for start in range(0, len(y), 4096):
+            rows = slice(start, start + 4096)
+            features = self.features(z[rows]) * roots[rows, None]
+            first, second = (each.judge(features, y[rows] * roots[rows])[0] for each in self.regressions)
+            odds[rows] = second - first
+        return odds
+
+
+def find_regimes(
+    z: Matrix, y: Vector, precision: Vector, least: int, random: np.random.Generator
+) -> Regimes | None:
+    """The likeliest two regimes of at least `least` rows, for points `z` with a total variance near 1."""
+    form = _smooth_features(z)
+    features, weighted = form(z) * np.sqrt(precision)[:, None], y * np.sqrt(precision)
+    neighbours = KDTree(z).query(z, min(_NEIGHBOURS, len(z) - 1) + 1)[1][:, 1:]
+
+    def improved(state: _State, steps: int) -> _State:
+        for _ in range(steps):
+            earlier, state = state, _step(state, features, weighted, neighbours)
+            if abs(state.score - earlier.score) < 0.1:
+                break
+        return state
+
+    def best(states: list[_State], count: int) -> list[_State]:
+        sizeable = [each for each in states if least <= (each.odds > 0).sum() <= len(y) - least]
+        return sorted(sizeable, key=lambda each: -each.score)[:count]
+
+    trust, ridges = np.ones((2, len(y))), (_FIRST_RIDGE, _FIRST_RIDGE)
+    starts = [_State(np.where(guess, 9.0, -9.0), trust, ridges) for guess in _guesses(z, y, random)]
+    leaders = best([improved(start, 8) for start in starts], 3)
+    winners = best([improved(leader, 30) for leader in leaders], 1)
+    return Regimes(winners[0].odds > 0, form, winners[0].regressions) if winners else None
+
+
+def _step(state: _State, features: Matrix, y: Vector, neighbours: Matrix) -> _State:
+    shares = expit([-state.odds, state.odds])
+    # A precise regression is spoilt by a trace of the other regime, so doubtful rows count for little.
+    weights = shares**2 * state.trust
+    regressions = tuple(
+        _Regression.of(features, y, *each) for each in zip(weights, state.ridges, strict=True)
+    )
+    judged = [each.judge(features, y, own) for each, own in zip(regressions, weights, strict=True)]
+    densities, trust = np.swapaxes(judged, 0, 1)
+    joint = densities + np.log((shares[:, neighbours].sum(axis=2) + 0.3) / (neighbours.shape[1] + 0.6))
+    ridges = tuple(each.next_ridge for each in regressions)
+    return _State(joint[1] - joint[0], trust, ridges, regressions, float(np.logaddexp(*joint).sum()))
+
+
+def _smooth_features(z: Matrix) -> Form:
+    """A constant and the leading eigenfunctions of a wide Gaussian kernel, each times its prior spread."""
+    shrink = elementwise(z.shape[1], scale=0.6)
+    centres = z[:: -(-len(z) // 200)]
+    kernels = chain(shrink, KernelSum(Kernel.radial(z.shape[1], GAUSSIAN), shrink(centres).T))
+    values, vectors = np.linalg.eigh(kernels(centres))
+    kept = np.flatnonzero(values > 1e-10)[-max(_FEATURES, _FEATURES_PER_INPUT * z.shape[1]) :]
+    leading = Affine((vectors[:, kept] / np.sqrt(values[kept])).T, np.zeros(len(kept)))
+    return stack([constant(z.shape[1], 3.0), chain(kernels, leading)])
+
+
+def _guesses(z: Matrix, y: Vector, random: np.random.Generator) -> list[Mask]:
+    """Rows that may be of one regime: by their output, their residual from a plane, or a side of the data."""
+    plane = np.column_stack([z, np.ones(len(z))])
+    slopes = np.linalg.lstsq(plane, y)[0]
+    residuals = y - plane @ slopes
+    guesses = [y > _best_cut(y), residuals > _best_cut(residuals), y > np.median(y)]
+    widest = np.argsort(-z.std(axis=0), kind="stable")[:2]
+    for along in (z @ slopes[:-1], *z.T[widest]):
+        guesses += [along > np.quantile(along, 0.7), along < np.quantile(along, 0.3)]
+    both = np.column_stack([z, y])
+    for row in random.choice(len(y), min(8, len(y)), replace=False):
+        distances = ((both - both[row]) ** 2).sum(axis=1)
+        guesses.append(distances < np.quantile(distances, 0.25))
+    return list({guess.tobytes(): guess for guess in guesses if guess.any()}.values())
+
+
+def _best_cut(values: Vector) -> float:
+    """The cut that leaves the least variance within its two sides."""
+    ordered, below = np.sort(values), np.arange(1, len(values))
+    sums = np.cumsum(ordered - ordered.mean())[:-1]
+    return float(ordered[np.argmax(sums**2 / (below * below[::-1]))])
