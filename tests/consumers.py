@@ -319,7 +319,7 @@ def mixed_model():
     columns = {
         "Débit (m³/s)": random.uniform(1e3, 9e3, count),
         "a*/b\"c'\\": random.uniform(-1e-3, 1e-3, count),
-        "=1+1": random.choice(["*/ steel", "=2+2", "it's \"Å\"", "??/"], count),
+        "=1+1": random.choice(["*/ steel", "=2+2", 'it\'s "Å"', "??/"], count),
         "double": random.choice(["4", "1", "2"], count),
         "a-b": random.random(count),
         "a+b": random.random(count),

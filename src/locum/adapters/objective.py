@@ -1,0 +1,71 @@
+"""One output of a model as a function that SciPy's optimisers take."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from locum.errors import LocumError, find_name, listing
+from locum.modelling import Model
+from locum.numerics.arrays import Vector
+
+
+class Objective:
+    """An output as a function of a vector of the inputs that are not `fixed`.
+
+        f = Objective(model, "drag")
+        scipy.optimize.minimize(f, f.x0, jac=f.jac, bounds=f.bounds)
+
+    With `maximize`, the function is minus the output. Every categorical input must be fixed.
+
+    Attributes:
+        names: The free inputs, in the vector's order.
+        bounds: Their ranges in the training data.
+        x0: The middle of those ranges.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        output: str | None = None,
+        *,
+        maximize: bool = False,
+        fixed: Mapping[str, Any] | None = None,
+    ) -> None:
+        if output is None and len(model.outputs) > 1:
+            raise LocumError(f"An objective is one output. Name one of: {listing(model.outputs)}.")
+        held = {find_name(name, model.input_names, "input"): value for name, value in (fixed or {}).items()}
+        self._free = [j for j in range(len(model.inputs)) if j not in held]
+        free = [model.inputs[j] for j in self._free]
+        if loose := [each for each in free if each.categories]:
+            example = {loose[0].name: loose[0].categories[0]}
+            raise LocumError(f"An optimiser cannot vary a category. Fix it, as in fixed={example}.")
+        self._model, self._sign = model, -1.0 if maximize else 1.0
+        self._output = 0 if output is None else find_name(output, model.outputs, "output")
+        kind = object if any(each.categories for each in model.inputs) else float
+        self._row = np.array([[held.get(j, 0.0) for j in range(len(model.inputs))]], kind)
+        model.encode(self._row)  # an unknown category shows now, and not inside the optimiser
+        self.names = [each.name for each in free]
+        self.bounds = [(each.low, each.high) for each in free]
+        self.x0 = np.array([each.low / 2 + each.high / 2 for each in free])
+
+    def __call__(self, x: Any) -> float:
+        return self._sign * float(self._model.predict(self._filled(x)).flat[self._output])
+
+    def jac(self, x: Any) -> Vector:
+        """The exact gradient."""
+        slopes = self._model.gradient(self._filled(x)).reshape(len(self._model.outputs), -1)
+        return self._sign * slopes[self._output, self._free]
+
+    def point(self, x: Any) -> dict[str, Any]:
+        """All the inputs by name, the fixed ones too."""
+        return dict(zip(self._model.input_names, self._filled(x)[0].tolist(), strict=True))
+
+    def _filled(self, x: Any) -> np.ndarray:
+        if np.size(x) != len(self._free):
+            raise LocumError(
+                f"The objective takes one value for each of {listing(self.names)}, not {np.size(x)}."
+            )
+        row = self._row.copy()
+        row[0, self._free] = np.ravel(x)
+        return row
