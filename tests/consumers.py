@@ -313,7 +313,7 @@ def in_libreoffice(cases, folder):
 
 @cache
 def mixed_model():
-    """Two outputs, a log transform, two categorical inputs, failed runs, and names that are not identifiers."""
+    """Two outputs, logs, two categorical inputs, failed runs, and names that are not identifiers."""
     random = np.random.default_rng(0)
     count = 90
     columns = {

@@ -15,8 +15,8 @@ from locum.training.job import DEFAULT_EFFORT
 class Regressor(RegressorMixin, BaseEstimator):
     """`locum.fit` behind scikit-learn's interface. After `fit`, `model_` is the `locum.Model`.
 
-    `options` holds any further arguments of `locum.fit`, such as `{"cv": None}` inside a search that validates
-    for itself. A DataFrame's text columns are categories.
+    `options` holds any further arguments of `locum.fit`, such as `{"cv": None}` inside a search that
+    validates for itself. A DataFrame's text columns are categories.
     """
 
     def __init__(
@@ -32,10 +32,11 @@ class Regressor(RegressorMixin, BaseEstimator):
         self.seed = seed
         self.options = options
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Regressor":
+    def fit(self, X: Any, y: Any, weights: Any = None) -> "Regressor":
+        """`weights` say how far each run is trusted. They are not scikit-learn's `sample_weight`, which
+        stands for repeats of a row: to locum, a run that is repeated exactly is still one run."""
         checks = {"multi_output": True, "y_numeric": True, "ensure_min_samples": 2}
         numbers, y = validate_data(self, X, y, dtype=_kind(X), **checks)
-        weights = None if sample_weight is None else np.asarray(sample_weight, float)
         settings = {"effort": self.effort, "seed": self.seed, **(self.options or {})}
         points = X if is_pandas(X, "DataFrame") else numbers
         self.model_ = fit(points, y, self.technique, weights=weights, **settings)

@@ -136,7 +136,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def _check_host(self) -> None:
-        """A web page can point a name of its own at loopback, and so read a private server through the browser."""
+        """A web page could point its own name at loopback, and read the model through the browser."""
         host = urlsplit(f"//{self.headers.get('Host', 'localhost')}").hostname or ""
         if self.server.private and not (_is_loopback(host) or host == urlsplit(self.server.url).hostname):
             raise _Refusal(
@@ -168,7 +168,7 @@ def _vector(given: Any, size: int, what: str) -> Vector:
 
 
 def _combined(weights: Vector, rows: np.ndarray) -> Vector:
-    """`weights @ rows`, in which a row of weight zero does not count even if it is NaN, as a category's is."""
+    """`weights @ rows`, where a row of weight zero does not count even if it is a category's NaN."""
     return weights[weights != 0] @ rows[weights != 0]
 
 

@@ -53,7 +53,9 @@ def write(contents: Contents, path: Path, **options: Any) -> list[Path]:
         for each, content in zip(paths, made.values(), strict=True):
             stream = drafts.enter_context(replacing(each))
             stream.write(content)
-            stream.flush()  # a full disk then shows before any file is replaced
+            stream.flush()
+            if each.is_file() or not each.exists():  # a full disk then shows before any file is replaced
+                os.fsync(stream.fileno())
     return paths
 
 

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
+from numba.extending import is_jitted
+
 from locum.errors import LocumError
 from locum.numerics import jit
 from locum.numerics.arrays import AXES
@@ -179,7 +181,8 @@ class _Printer:
                 sign = _ARITHMETIC[type(op)]
                 lines = [f"ADD_UP({_name(total)}, {sign}=, {i}, {start}, {stop}, {self.text(term)});"]
             case _:
-                going = f"{i} {'>' if step.startswith('-') else '<'} {i}_end"
+                up, down = f"{i} < {i}_end", f"{i} > {i}_end"
+                going = up if step.isdecimal() else f"({step}) > 0 ? {up} : {down}"
                 lines = [
                     f"for ({INT} {i} = {start}, {i}_end = {stop}; {going}; {i} += {step}) {{",
                     *body,
@@ -290,11 +293,11 @@ class _Printer:
                 return text, kind
             if kind == INT and callee in (abs, int):
                 return f"{'abs_whole' * (callee is abs)}({texts[0]})", INT
+            if len(texts) != 1 + (callee in (math.atan2, math.copysign, math.hypot, math.pow)):
+                self.refuse(node)
             pattern, kind = _FUNCTIONS[callee]
             return pattern.format(", ".join(texts)), kind
-        if not isinstance(callee, type(jit.exp)) or len(arguments) != len(
-            inspect.signature(callee).parameters
-        ):
+        if not is_jitted(callee) or len(arguments) != len(inspect.signature(callee).parameters):
             self.refuse(node)
         function = translated(callee, self.done)
         self.written |= {ast.unparse(arguments[position]) for position in function.written}
