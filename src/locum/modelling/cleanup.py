@@ -35,7 +35,7 @@ def clean(runs: Runs, exact: bool) -> Cleaned:
         raise LocumError(
             f"Every value of {listing(map(repr, runs.outputs))} {reason}, so there is nothing to fit."
         )
-    points = same_rows(runs.x[rows], _SAME_INPUT)
+    points = same_rows(runs.x if len(rows) == len(runs) else runs.x[rows], _SAME_INPUT)
     failed, none = np.flatnonzero(~finished), rows[:0]
     if points[-1] == len(rows) - 1:
         return Cleaned(runs if len(rows) == len(runs) else runs.take(rows), rows, points, failed, none, none)
@@ -55,11 +55,16 @@ def clean(runs: Runs, exact: bool) -> Cleaned:
 def same_rows(values: Matrix, tolerance: float, labels: IntVector | None = None) -> IntVector:
     """A label for each row, in order of first appearance, shared by rows that agree to `tolerance` of each
     column's range (and in `labels`)."""
-    labels = np.zeros(len(values), int) if labels is None else labels.copy()
     lows, highs = span(values)
-    tied = np.arange(len(values))
-    for j in np.flatnonzero(varies(values) | np.isnan(values).any(axis=0)):
-        tied = tied[np.bincount(labels)[labels[tied]] > 1]  # most rows part at the first column
+    tied = _suspects(values, tolerance) if labels is None else np.arange(len(values))
+    if not len(tied):
+        return np.arange(len(values))
+    if labels is None:
+        labels = np.arange(1, len(values) + 1)
+        labels[tied] = 0
+    labels = labels.copy()
+    for j in np.flatnonzero(varies(values) | np.isnan(values[tied]).any(axis=0)):
+        tied = tied[np.bincount(labels)[labels[tied]] > 1]
         if not len(tied):
             break
         tied = tied[np.lexsort((values[tied, j], labels[tied]))]
@@ -70,8 +75,22 @@ def same_rows(values: Matrix, tolerance: float, labels: IntVector | None = None)
         alike = (np.diff(column) <= allowed) | (np.isnan(column[1:]) & np.isnan(column[:-1]))
         parted = np.concatenate([[True], ~alike | (np.diff(labels[tied]) != 0)])
         labels[tied] = labels.max() + np.cumsum(parted)
-    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[inverse]
+    rows, first = np.arange(len(values)), np.full(labels.max() + 1, len(values))
+    np.minimum.at(first, labels, rows)
+    return (np.cumsum(first[labels] == rows) - 1)[first[labels]]
+
+
+def _suspects(values: Matrix, tolerance: float) -> IntVector:
+    """The rows that may have a twin: those that fall together along one oblique direction."""
+    lows, highs = np.nan_to_num(span(values))
+    direction = np.random.default_rng(0).uniform(1, 2, len(lows)) / np.where(
+        varies(values), highs - lows, np.inf
+    )
+    keys = values @ direction
+    allowed = direction @ (tolerance * (highs - lows) + 16 * np.finfo(float).eps * np.maximum(-lows, highs))
+    order = np.argsort(keys)
+    close = np.flatnonzero(~(np.diff(keys[order]) > allowed))  # NaN is sorted last, and counts as close
+    return np.unique(order[np.concatenate([close, close + 1])])
 
 
 def _merged(runs: Runs, points: IntVector) -> Runs:
@@ -120,4 +139,19 @@ def cleanup_notices(runs: Runs, parts: list[Cleaned]) -> list[str]:
     level = [name for part in parts for name in np.array(part.runs.outputs)[~varies(part.runs.y)].tolist()]
     if level:
         notices.append(f"Output(s) that never vary are predicted as constants: {listing(map(repr, level))}.")
-    return notices
+    return notices + _marker_notices(runs.y)
+
+
+def _marker_notices(y: Matrix) -> list[str]:
+    """Some solvers fill a failed run's outputs with a number such as −1, which would be fitted as a result."""
+    if y.shape[1] < 3:
+        return []
+    filled = np.flatnonzero((y[:, 0] != 0) & np.isfinite(y[:, 0]) & (y[:, 0] == y[:, -1]))
+    filled = filled[(y[filled] == y[filled, :1]).all(axis=1)]
+    marked = filled[y[filled, 0] == y[filled[:1], 0]]
+    if len(marked) < 2 or len(filled) == len(y) or len(marked) < len(filled):
+        return []
+    return [
+        f"Every output is {y[marked[0], 0]:g} in {len(marked)} rows: {listing(marked)}. "
+        "If that marks a failed run, make it NaN."
+    ]

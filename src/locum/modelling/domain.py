@@ -10,7 +10,7 @@ import numpy as np
 from locum.forms import Affine, Form, Record, chain, stack
 from locum.forms.elementwise import EXP, FILL, IDENTITY, IS_ZERO, LOG, SQUARE, constant, elementwise
 from locum.forms.record import within
-from locum.modelling.region import find_cuts, reach
+from locum.modelling.region import find_cuts, reach, tailedness
 from locum.modelling.ties import Tie, find_ties
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.training import Input, Runs
@@ -90,8 +90,12 @@ def _beyond_edges(x: Matrix, free: IntVector) -> list[Form]:
     box = _box(x, free)
     z = box(x)
     twice, signs = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
-    limits = [reach(sign * z[:, j, None], 2 * count)[0] for j, sign in zip(twice, signs, strict=True)]
-    edges = [elementwise(count, sources=twice, gain=signs, offset=-np.minimum(limits, 2.0))]
+    tailed = tailedness(z)
+    tailed = np.maximum(tailed, tailed.mean() ** 2)  # a column of few values may look abrupt by chance
+    limits = [
+        reach(sign * z[:, j, None], 2 * count, tailed[j])[0] for j, sign in zip(twice, signs, strict=True)
+    ]
+    edges = [elementwise(count, sources=twice, gain=signs, offset=-np.minimum(limits, 2.5))]
     matrix, offset = find_cuts(z, np.random.default_rng(0))
     if len(offset):
         powers = elementwise(count, np.repeat([IDENTITY, SQUARE], count), sources=twice)
@@ -100,10 +104,10 @@ def _beyond_edges(x: Matrix, free: IntVector) -> list[Form]:
 
 
 def _box(x: Matrix, free: IntVector) -> Form:
-    """The free inputs in [−1, 1]: as logs where they are spread over decades, and 0 where missing."""
+    """The free inputs in [−1, 1]: as logs where they crowd at the low end, and 0 where missing."""
     low, high = (side[free] for side in span(x))
     middle = np.array([np.median(column[np.isfinite(column)]) for column in x.T[free]])
-    logged = (low > 0) & (high > 20 * low) & (middle - low < 0.25 * (high - low))
+    logged = (low > 0) & (high > 4 * low) & (middle - low < 0.3 * (high - low))
     start, end = (np.log(side, out=side.copy(), where=logged) for side in (low, high))
     centre, half = start / 2 + end / 2, end / 2 - start / 2
     box = elementwise(

@@ -73,9 +73,16 @@ class Model(Record):
             all(a is None or a.shape == shape for a, shape in shapes), "an array has the wrong shape"
         )
         self.require(runs is None or (runs.y.shape[1], runs.x.shape[1]) == (m, d), "its runs do not fit")
+        for j, each in enumerate(self.inputs if runs else ()):
+            known = not each.categories or (runs and np.isin(runs.x[:, j], range(len(each.categories))).all())
+            self.require(known, f"a run has an unknown category of {each.name!r}")
         regions = [each.form.n_in for each in (failures, self.saved_domain) if each]
         self.require(set(regions) <= {d} and (runs or self.saved_domain), "its domain does not fit")
         self.require(recipe.base is None or isinstance(recipe.base, Model), "its base is not a model")
+        entries = self.details.get("outputs")
+        described = isinstance(entries, dict) and all(_is_entry(entries.get(name)) for name in self.outputs)
+        counted = isinstance(self.details.get("rows"), int) and isinstance(self.details.get("notices"), list)
+        self.require(described and counted, "its details are missing")
 
     @cached_property
     def flat(self) -> bool:
@@ -132,8 +139,8 @@ class Model(Record):
 
     def inside(self, x: Any) -> Any:
         """Whether each point lies in the region that the runs fill: (n,). Outside, the errors do not hold."""
-        margin = queries.evaluated(self.domain.form, self.encode(x), self.inputs, 1)
-        return queries.labelled(margin > 0, x, len(self.inputs), ["inside"], True)
+        inside = queries.evaluated(lambda some: self.domain.form(some) > 0, self.encode(x), self.inputs, 1)
+        return queries.labelled(inside, x, len(self.inputs), ["inside"], True)
 
     def margin(self, x: Any) -> Any:
         """The smooth distance to that region's edge, in shares of the inputs' ranges; positive inside."""
@@ -279,6 +286,10 @@ class Model(Record):
             return both if bounds is None else np.clip(both, bounds.low, bounds.high)
 
         return queries.evaluated(ends, points, self.inputs, 8 * len(self.outputs))
+
+
+def _is_entry(entry: Any) -> bool:
+    return isinstance(entry, dict) and "technique" in entry and isinstance(entry.get("training_errors"), dict)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -60,14 +60,14 @@ def evaluated(
             if unusable is None:
                 return function(some)
             values = function(np.where(unusable[:, None], [each.low for each in inputs], some))
-        values[unusable] = np.nan
+        values[unusable] = False if values.dtype == bool else np.nan
         return values
 
     size = max(_BLOCK_NUMBERS // max(len(inputs), width), 256)
     first = block(points[:size])
     if len(points) <= size:
         return first
-    values = np.empty((len(points), *first.shape[1:]))
+    values = np.empty((len(points), *first.shape[1:]), first.dtype)
     values[:size] = first
     for start in range(size, len(points), size):
         values[start : start + size] = block(points[start : start + size])

@@ -5,14 +5,18 @@ ellipsoid. A cut is kept only if points spread over the box would not have misse
 The constants are empirical, set on uniform, normal, log-normal and correlated samples of 1 to 20 inputs.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from locum.numerics.arrays import IntVector, Matrix, Vector
+from locum.training import Job
 
-_TAIL = 6  # extreme points whose spacing says how much further a fresh one may fall
-_MISSED = 0.01  # the share of fresh points that may fall outside
+_TAIL = 10  # extreme points that say how much further a fresh one may fall
+_STEPS = 7
+_MISSED = 0.015  # the share of fresh points that may fall outside
 _ROWS = 1500  # points, and as many probes, on which cuts are chosen
 _PAIRS = 28
 _TRIALS = 128
@@ -20,33 +24,41 @@ _CUTS = 16  # of each kind
 _SURPRISE = 4.0  # the log of the odds against a false cut
 
 
-def reach(scores: Matrix, edges: int) -> Vector:
-    """Each column's greatest value, plus room for fresh points, which one of `edges` edges may not turn away.
+def tailedness(z: Matrix) -> Vector:
+    """For each column, from 0 if its values end abruptly, as uniform ones do, to 1 if they thin out."""
+    abrupt = np.sqrt(12) * (1 - 1 / len(z))  # the range of uniform values, in standard deviations
+    return np.clip((np.ptp(z, axis=0) / (z.std(axis=0) + 1e-300) - abrupt - 0.05) / 0.6, 0, 1)
 
-    Beyond the greatest of n values lies a share 1/(n + 1); that share is taken to thin out exponentially.
+
+def reach(scores: Matrix, edges: int, tailed: float) -> Vector:
+    """Each column's greatest value, plus room for fresh points, which any of `edges` edges may turn away.
+
+    Beyond the greatest of n values lies a share 1/(n + 1), taken to thin out exponentially: at the pace of
+    the last steps if the values end abruptly, and of the extremes' mean excess (Hill 1975) if `tailed`.
     """
-    n = len(scores)
-    top = np.sort(np.partition(scores, max(n - _TAIL, 0), axis=0)[-_TAIL:], axis=0)
-    steps = np.diff(top, axis=0)
-    if not len(steps):
-        return top[-1]
-    lengths = len(steps) * (max(edges / (_MISSED * (n + 1)), 1.5) ** (1 / len(steps)) - 1)
-    ruled = np.ptp(steps, axis=0) <= 1e-6 * steps[0]  # even steps were laid out, not drawn
-    return top[-1] + steps.mean(axis=0) * np.where(ruled, 0.5, lengths)
+    n, count = len(scores), min(len(scores), _TAIL)
+    top = np.sort(np.partition(scores, n - count, axis=0)[-count:], axis=0)
+    steps = np.diff(top[-_STEPS - 1 :], axis=0)
+    pace = (1 - tailed) * steps.mean(axis=0) + tailed * (top[1:] - top[0]).mean(axis=0)
+    lengths = _STEPS * (max(edges / (_MISSED * (n + 1)), 1.5) ** (1 / _STEPS) - 1)
+    # An extreme that was run twice, or reached in even steps, was laid out and not drawn.
+    ruled = (np.ptp(steps, axis=0) <= 1e-6 * steps[-1]) | (steps[-1] <= 1e-9 * pace)
+    return top[-1] + np.where(ruled, steps[-1] / 2, pace * lengths)
 
 
 def find_cuts(z: Matrix, random: np.random.Generator) -> tuple[Matrix, Vector]:
     """For points in [−1, 1], the (matrix, offset) of each cut's signed distance from the columns z and z²."""
     columns, points = _uncrossed(z)
-    if len(points) <= 2 * _TAIL or not len(columns):
+    if len(points) <= _TAIL or not len(columns):
         return np.zeros((0, 2 * z.shape[1])), np.zeros(0)
-    few = points if len(points) <= _ROWS else points[random.choice(len(points), _ROWS, replace=False)]
+    few = points[Job().subsample(len(points), _ROWS)]
     probes = np.column_stack([_probe(column, random) for column in few.T])
-    edges = 2 * z.shape[1] + 4 * _CUTS  # a cut chosen for its depth lets more fresh points past
-    outer, probes = _deepest(_outer_candidates(few, probes), few, probes, edges)
-    hollows, _ = _deepest(_hollow_candidates(few, probes), few, probes, edges)
+    edges = 2 * z.shape[1] + 2 * _CUTS  # a cut chosen for its depth lets more fresh points past
+    limit = partial(reach, edges=edges, tailed=tailedness(few).mean())
+    outer, probes = _deepest(_outer_candidates(few, probes), few, probes, limit)
+    hollows, _ = _deepest(_hollow_candidates(few, probes), few, probes, limit)
     chosen = np.vstack([outer, hollows])
-    limits = np.array([reach(_scores(cut[None], points), edges)[0] for cut in chosen])
+    limits = np.array([limit(_scores(cut[None], points))[0] for cut in chosen])
     linear, square = np.hsplit(chosen, 2)
     # The length of the score's gradient at the edge, which turns the score into a distance.
     slopes = (linear**2).sum(axis=1) + 4 * square.mean(axis=1) * limits
@@ -106,22 +118,24 @@ def _outer_candidates(points: Matrix, probes: Matrix) -> Matrix:
 
 
 def _hollow_candidates(points: Matrix, probes: Matrix) -> Matrix:
-    """Balls about the probes that lie furthest from any point."""
+    """Balls about probes that lie far from any point."""
     squares = (probes**2).sum(axis=1) + ((points**2).sum(axis=1) - 2 * probes @ points.T).min(axis=1)
-    centres = probes[np.argsort(-squares)[: 2 * _TRIALS]]
+    centres = probes[np.sort(np.argsort(-squares)[: len(probes) // 3])[: 3 * _TRIALS]]
     return np.hstack([2 * centres, -np.ones(centres.shape)])
 
 
-def _deepest(candidates: Matrix, points: Matrix, probes: Matrix, edges: int) -> tuple[Matrix, Matrix]:
+def _deepest(
+    candidates: Matrix, points: Matrix, probes: Matrix, limit: Callable[[Matrix], Vector]
+) -> tuple[Matrix, Matrix]:
     """The significant cuts that take most probes, chosen greedily; and the probes that they leave."""
     if len(probes) < _TRIALS:
         return candidates[:0], probes
-    beyond = _scores(candidates, probes) > reach(_scores(candidates, points), edges)
+    beyond = _scores(candidates, probes) > limit(_scores(candidates, points))
     # The log of the odds against all points missing so large a share of the probes.
     surprise = -min(len(points), len(probes) / 2) * np.log1p(-0.999 * beyond.mean(axis=0))
     significant = np.flatnonzero(surprise > _SURPRISE + np.log(len(candidates)))
     beyond, chosen = beyond[:, significant], []
-    while len(chosen) < _CUTS and (gains := beyond.sum(axis=0)).max(initial=0) > 2:
+    while len(chosen) < _CUTS and (gains := beyond.sum(axis=0)).max(initial=0) > 1:
         best = int(gains.argmax())
         chosen.append(significant[best])
         probes, beyond = probes[~beyond[:, best]], beyond[~beyond[:, best]]

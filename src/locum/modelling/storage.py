@@ -23,12 +23,14 @@ FORMAT = "locum model"
 VERSION = 1
 
 _MANIFEST = "model.json"
+_ARRAYS = "arrays.bin"
 _MANIFEST_BYTES = 2**28
 _ENTRIES = 10_000_000  # values in the manifest's tree, counting a shared one each time that it is used
+_DEPTH = 100
 _DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError),
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, MemoryError),
 )
 
 
@@ -55,10 +57,8 @@ class _Writer:
         if isinstance(value, dict):
             return {"dict": [[self.encoded(key), self.encoded(item)] for key, item in value.items()]}
         if id(value) not in self._seen:
-            self._seen[id(value)] = (
-                value,
-                self._array(value) if isinstance(value, np.ndarray) else self._object(value),
-            )
+            reference = self._array(value) if isinstance(value, np.ndarray) else self._object(value)
+            self._seen[id(value)] = value, reference  # holding the value keeps its id from being reused
         return self._seen[id(value)][1]
 
     def _array(self, array: np.ndarray) -> dict[str, int]:
@@ -79,9 +79,8 @@ class _Writer:
             except LocumError:
                 return self.encoded(StoredTechnique(value.name, None))
             return self.encoded(StoredTechnique(value.name, options))
-        if not isinstance(value, Record | Marginal | Options) or not type(value).__module__.startswith(
-            "locum."
-        ):
+        ours = type(value).__module__.startswith("locum.")
+        if not (ours and isinstance(value, Record | Marginal | Options)):
             raise LocumError(
                 f"A model file cannot hold a {type(value).__name__}. Build fits from locum's forms."
             )
@@ -95,11 +94,6 @@ def write(root: Record, path: str | os.PathLike[str]) -> None:
 
     writer = _Writer()
     writer.encoded(root)
-    ends = np.cumsum([0, *(array.nbytes for array in writer.arrays)]).tolist()
-    if ends[-1] > limits.MODEL_FILE_BYTES:
-        raise LocumError(
-            f"The model is over the file limit of {limits.MODEL_FILE_BYTES >> 30} GB. Pass runs=False."
-        )
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -107,10 +101,15 @@ def write(root: Record, path: str | os.PathLike[str]) -> None:
         "arrays": [{"dtype": array.dtype.str, "shape": array.shape} for array in writer.arrays],
         "objects": writer.objects,
     }
+    text = json.dumps(manifest, allow_nan=False, separators=(",", ":"))
+    if sum(a.nbytes for a in writer.arrays) > limits.MODEL_FILE_BYTES or len(text) > _MANIFEST_BYTES:
+        raise LocumError(
+            f"A model file holds {limits.MODEL_FILE_BYTES >> 30} GB of numbers and {_MANIFEST_BYTES >> 20} MB "
+            "of text at most. Pass runs=False, or fit many outputs with output_mode='joint'."
+        )
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        text = json.dumps(manifest, allow_nan=False, separators=(",", ":"))
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
-        with archive.open(zipfile.ZipInfo("arrays.bin"), "w", force_zip64=True) as member:
+        with archive.open(zipfile.ZipInfo(_ARRAYS), "w", force_zip64=True) as member:
             for array in writer.arrays:
                 member.write(array.reshape(-1).view(np.uint8).data)
 
@@ -133,11 +132,10 @@ class _Reader:
         self.objects: list[tuple[Any, int, int]] = []
         for entry in manifest["objects"]:
             self.size, self.depth = 1, 0
-            made = kinds[entry["kind"]](
-                **{name: self.decoded(part) for name, part in entry["fields"].items()}
-            )
-            if self.size > _ENTRIES or self.depth > 100:
+            parts = {name: self.decoded(part) for name, part in entry["fields"].items()}
+            if self.size > _ENTRIES or self.depth > _DEPTH:
                 raise ValueError("its forms are nested beyond reason")
+            made = kinds[entry["kind"]](**parts)
             self.objects.append((made, self.size, self.depth + 1))
 
     def decoded(self, value: Any) -> Any:
@@ -159,7 +157,7 @@ class _Reader:
 
 def read(path: str | os.PathLike[str], expected: type) -> Any:
     try:
-        stream = open(path, "rb")  # noqa: SIM115  (opened apart, to tell a missing file from a damaged one)
+        stream = open(os.fspath(path), "rb")  # noqa: SIM115  (apart, to tell a missing file from a damaged one)
     except OSError as error:
         raise LocumError(f"Cannot read {path}: {error.strerror}.") from error
     with stream:
@@ -169,12 +167,7 @@ def read(path: str | os.PathLike[str], expected: type) -> Any:
                 if manifest["format"] != FORMAT or manifest["version"] < 1:
                     raise ValueError("it is of another format")
                 if manifest["version"] <= VERSION:
-                    root = _Reader(manifest, _member(archive, "arrays.bin", limits.MODEL_FILE_BYTES)).objects[
-                        -1
-                    ][0]
-                    if not isinstance(root, expected):
-                        raise ValueError("it holds no model")
-                    return root
+                    return _root(manifest, _member(archive, _ARRAYS, limits.MODEL_FILE_BYTES), expected)
         except _DAMAGE as error:
             reason = str(error).strip("\"'.")[:200]
             raise LocumError(
@@ -184,6 +177,14 @@ def read(path: str | os.PathLike[str], expected: type) -> Any:
         f"{path} has format version {manifest['version']}, from a newer locum; this one reads up to version "
         f"{VERSION}. Upgrade locum to open it."
     )
+
+
+def _root(manifest: dict[str, Any], data: bytes, expected: type) -> Any:
+    with np.errstate(all="ignore"):  # a check on tampered numbers fails; it need not warn as well
+        root = _Reader(manifest, data).objects[-1][0]
+    if not isinstance(root, expected):
+        raise ValueError("it holds no model")
+    return root
 
 
 def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:

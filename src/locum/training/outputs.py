@@ -1,14 +1,15 @@
 """Outputs that belong together: fitted jointly, or so that the linear relations among them hold."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.linalg import svd
 
-from locum.forms import Affine, Form, chain, stack
+from locum.forms import Affine, chain, stack
 from locum.forms.elementwise import constant, elementwise
-from locum.numerics.arrays import Matrix, Vector
+from locum.numerics.arrays import Matrix
 from locum.training.job import Job
 from locum.training.pipeline import train
 from locum.training.runs import Runs, varies
@@ -19,6 +20,7 @@ from locum.training.technique import Fit, Request, Technique
 _FEW = 12  # outputs, which a technique that can takes as they are
 _COMPONENTS = 48  # more would cost more than the technique's own work on them
 _RESOLUTION = 1e-7  # the RRMS that dropped components may add to an output
+_SLIGHT = 1e-3
 _RELATED = 1e-5  # a relation's RRMS, which allows for a table printed to six digits
 
 
@@ -31,33 +33,37 @@ def train_joint(technique: Technique, runs: Runs, job: Job) -> Fit:
         return train(technique, runs, job)
     scaling = Scaling.of(runs, job.transform or Transform())
 
-    axes, lost = _principal_axes(scaling.standardised(runs.y), job.exact)
+    standard = scaling.standardised(runs.y)
+    axes = _principal_axes(standard, job.exact)
+    inner = replace(job, transform=job.transform and Transform(job.transform.inputs))
     if together:
         axes = _evenly_mixed(axes)
-    inner = replace(job, transform=job.transform and Transform(job.transform.inputs))
-    scores = _projected(runs, scaling, axes)
-    fit = train(technique, scores, inner) if together else _one_by_one(technique, scores, inner)
+        fit = train(technique, _projected(runs, scaling, axes), inner)
+    else:
+        fit = _leading(technique, _projected(runs, scaling, axes), inner)
+        axes = axes[:, : fit.form.n_out]
+    lost = ((standard - standard @ axes @ axes.T) ** 2).mean(axis=0)
     form = chain(fit.form, Affine(axes, np.zeros(len(axes))), scaling.output_form)
     logs = [*fit.details.get("logs", []), *Transform((), tuple(np.flatnonzero(scaling.sign))).names(runs)]
     return replace(
         fit,
         form=form,
-        variance=scaling.in_user_units(chain(_given(fit.variance, scores), Affine(axes**2, lost)), form),
+        variance=fit.variance and scaling.in_user_units(chain(fit.variance, Affine(axes**2, lost)), form),
         noise=fit.noise and scaling.in_user_units(chain(fit.noise, Affine(axes**2, 0 * lost)), form),
         held_out=None,
         details=fit.details | {"logs": logs, "components": axes.shape[1]},
     )
 
 
-def _principal_axes(y: Matrix, exact: bool) -> tuple[Matrix, Vector]:
-    """The leading axes, (outputs, components), and the variance of each output that they leave out."""
+def _principal_axes(y: Matrix, exact: bool) -> Matrix:
+    """The leading axes, (outputs, components)."""
     _, sizes, axes = svd(y, full_matrices=False, check_finite=False)
     left = np.cumsum(((sizes[:, None] * axes) ** 2 / len(y))[::-1], axis=0)[::-1]
     count = int((left.max(axis=1) > (1e-12 if exact else _RESOLUTION) ** 2).sum())
     if not exact and count > _COMPONENTS:  # past the usual number, a component must carry some weight
         count = max(_COMPONENTS, int((left.mean(axis=1) > 1e-6).sum()))
     signs = np.sign(axes[np.arange(count), abs(axes[:count]).argmax(axis=1)])
-    return axes[:count].T * signs, left[count] if count < len(left) else np.zeros(y.shape[1])
+    return axes[:count].T * signs
 
 
 def _evenly_mixed(axes: Matrix) -> Matrix:
@@ -79,26 +85,31 @@ def _projected(runs: Runs, scaling: Scaling, axes: Matrix) -> Runs:
     )
 
 
-def _given(variance: Form | None, runs: Runs) -> Form:
-    return variance or constant(len(runs.inputs), np.zeros(len(runs.outputs)))
+def _leading(technique: Technique, scores: Runs, job: Job) -> Fit:
+    """Components one by one, until the rest are slight beside what the fit to the first one misses."""
+    fits = _each(technique, scores, [0], job.within(2 / (1 + len(scores.outputs))))
+    missed = np.mean((fits[0].form(scores.x) - scores.y[:, :1]) ** 2)
+    left = np.cumsum(scores.y.var(axis=0)[::-1])[::-1]
+    count = len(left) if job.exact else int((left > _SLIGHT * missed).sum())
+    return _side_by_side(fits + _each(technique, scores, range(1, count), job))
 
 
-def _one_by_one(technique: Technique, runs: Runs, job: Job) -> Fit:
-    """A fit to each output, side by side. The details are the first's."""
-    count = len(runs.outputs)
-    earlier = job.start.get("each", [])
-    starts = earlier if len(earlier) == count else [{}] * count
-    logs = job.transform
-    tasks = []
-    for o, start in enumerate(starts):
+def _each(technique: Technique, runs: Runs, outputs: Sequence[int], job: Job) -> list[Fit]:
+    starts, logs, tasks = dict(enumerate(job.start.get("each", []))), job.transform, []
+    for turn, o in enumerate(outputs):
         transform = logs and Transform(logs.inputs, (0,) * (o in logs.outputs))
-        own = replace(job, start=start, transform=transform, executor=None)
-        tasks.append(partial(_within, technique, runs.only([o]), own, 1 / (count - o)))
-    fits = run_tasks(tasks, job.executor)
+        own = replace(job, start=starts.get(o, {}), transform=transform, executor=None)
+        tasks.append(partial(_within, technique, runs.only([o]), own, 1 / (len(outputs) - turn)))
+    return run_tasks(tasks, job.executor)
+
+
+def _side_by_side(fits: list[Fit]) -> Fit:
+    """The details are the first fit's."""
+    zero = constant(fits[0].form.n_in, 0.0)
     return Fit(
         form=stack([fit.form for fit in fits]),
-        variance=stack([_given(fit.variance, runs.only([0])) for fit in fits]),
-        noise=stack([_given(fit.noise, runs.only([0])) for fit in fits]),
+        variance=stack([fit.variance or zero for fit in fits]),
+        noise=stack([fit.noise or zero for fit in fits]),
         details=fits[0].details,
         state={"each": [fit.state for fit in fits]},
         notices=tuple(dict.fromkeys(notice for fit in fits for notice in fit.notices)),
@@ -122,7 +133,7 @@ def train_linear(technique: Technique, runs: Runs, job: Job) -> Fit:
     """A fit to each output, then the least change that makes the runs' linear relations hold."""
     if job.transform is None and not job.try_transforms:
         job = replace(job, transform=Transform())
-    fit = _one_by_one(technique, runs, job)
+    fit = _side_by_side(_each(technique, runs, range(len(runs.outputs)), job))
     moving = np.flatnonzero(varies(runs.y))
     if not len(moving):
         return fit
