@@ -16,7 +16,7 @@ from locum.training.classifier import log_odds
 from locum.training.runs import varies
 
 _SEARCH_ROWS = (200, 300, 400, 600, 1000)  # by effort
-_GATE_ROWS = 1500
+_GATE_ROWS, _POOL_ROWS = 2000, 100_000
 _OVERLAP = 0.1  # the share of rows that both halves get
 _REACH = 3.75  # log odds at the end of a crossfade, whose slope then equals the probability's
 _RESOLUTION = 1e-4  # of the output's spread; errors below it count as equal
@@ -94,16 +94,17 @@ class Cluster:
         return Split(chain(self.columns, scaled(odds, 1 / _REACH)), (~second, second), held / _REACH, True)
 
     def _extended(self, odds: Form, evidence: Vector) -> tuple[Form, Mask, Vector]:
-        """From the few rows to all. The gate is refitted on those nearest its boundary, and on a spread."""
-        for _ in range(2):
-            prior = odds(self.x)[:, 0]
-            second = evidence + np.clip(prior, -3, 3) > 0
-            wrong = np.flatnonzero(second != (prior > 0))
-            near = np.argsort(abs(prior), kind="stable")[:_GATE_ROWS]
-            rows = np.unique(np.concatenate([self.few, near, wrong[:: 1 + 10 * len(wrong) // _GATE_ROWS]]))
-            odds = self._odds(self.x[rows], second[rows])
-            if len(rows) == len(second):
-                break
+        """From the few rows to all. The gate is refitted on rows at every distance from its boundary, the
+        nearer the denser, so that each round places the boundary more finely."""
+        pool = self.job.subsample(len(self.x), _POOL_ROWS)
+        for _ in range(1 if len(pool) <= _GATE_ROWS else 3):
+            prior = odds(self.x[pool])[:, 0]
+            second = evidence[pool] + np.clip(prior, -3, 3) > 0
+            nearest = np.argsort(abs(prior), kind="stable")
+            start = max(int((second != (prior > 0)).sum()), 100)
+            ranks = np.geomspace(start, start + len(pool) - 1, _GATE_ROWS).round().astype(int) - start
+            chosen = np.sort(nearest[np.unique(ranks)] if len(pool) > _GATE_ROWS else nearest)
+            odds, rows = self._odds(self.x[pool[chosen]], second[chosen]), pool[chosen]
         held = odds(self.x)[:, 0]
         second = evidence + np.clip(held, -6, 6) > 0
         if self.job.held_out:
