@@ -17,8 +17,8 @@ import locum
 from locum.numerics.threads import one_core
 from locum.techniques import all_techniques
 
-POINTS = 20_000
-SINGLE_CALLS = 2_000
+POINTS = 10_000
+SINGLE_CALLS = 500
 ONE_AT_A_TIME = """
 #include "model.h"
 void one_at_a_time(size_t n, const double *x, double *y, double *work)
@@ -57,10 +57,14 @@ def compare(name, model, x, library):
     y, work = np.empty(len(x)), np.empty(library.model_work_size())
     arguments = ctypes.c_size_t(len(x)), x.ctypes, y.ctypes, work.ctypes
     rows = [x[row : row + 1] for row in range(SINGLE_CALLS)]
-    batch = seconds(lambda: model.predict(x), 9) / len(x)
-    c_batch = seconds(lambda: library.model_predict(*arguments), 9) / len(x)
-    single = seconds(lambda: [model.predict(row) for row in rows]) / len(rows)
-    c_single = seconds(lambda: library.one_at_a_time(*arguments)) / len(x)
+    jobs = [
+        lambda: model.predict(x),
+        lambda: library.model_predict(*arguments),
+        lambda: [model.predict(row) for row in rows],
+        lambda: library.one_at_a_time(*arguments),
+    ]
+    turns = [[seconds(job, 2) for job in jobs] for _ in range(5)]  # in turn, so that all meet the same noise
+    batch, c_batch, single, c_single = np.min(turns, axis=0) / [len(x), len(x), len(rows), len(x)]
     np.testing.assert_allclose(y, model.predict(x), rtol=0, atol=1e-6 * simulator(x).std())
     cells = [
         f"{1e9 * a:.0f} ns | {1e9 * b:.0f} ns | {a / b:.1f}x"
