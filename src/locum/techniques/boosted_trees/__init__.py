@@ -20,7 +20,7 @@ _MEMBERS = (2, 2, 3, 3, 4)
 _ROUNDS = (35, 50, 200, 400, 800)
 
 _FEW_LEAVES = 6
-_ROWS_TO_JUDGE = 1000  # further folds would not change the choice
+_ROWS_TO_JUDGE = 600  # further folds would not change the choice
 _LARGE = 20_000  # rows from which fewer shapes are tried and kept
 
 
@@ -62,6 +62,9 @@ class BoostedTrees(Technique):
         self.require_number("learning_rate", 1e-4, 1)
         self.require_choice("random_splits", None, True, False)
         self.require_choice("oblique", None, True, False)
+
+    def least_rows(self, inputs: int) -> int:
+        return 1
 
     def fit(self, sample: Sample, job: Job) -> Fit:
         trends = column_trends(sample, job)
