@@ -53,7 +53,23 @@ def assess(runs: Runs, part: Part, fit: Fit, outcomes: list[HeldOut | None]) -> 
     notices = fit.notices
     if len(folds) < len(part.folds):
         notices += (f"Time ran out after {len(folds)} of {len(part.folds)} folds; the errors rest on those.",)
-    return Assessed(fit, bars, errors, held_out, _details(fit, cleaned.runs, training, len(folds)), notices)
+    details = _details(fit, cleaned.runs, training, len(folds))
+    notices += _judge_tolerance(details, errors[:, METRICS.index("rrms")].tolist())
+    return Assessed(fit, bars, errors, held_out, details, notices)
+
+
+def _judge_tolerance(details: dict[str, Any], rrms: list[float]) -> tuple[str, ...]:
+    """A technique that aimed at a `tolerance` cannot say that it met it. Only the validation can."""
+    notices = []
+    for entry, error in zip(details.values(), rrms, strict=True):
+        if (tolerance := entry.get("tolerance")) is None:
+            continue
+        entry["tolerance_met"] = error <= tolerance
+        if np.isnan(error):
+            notices.append(f"Without validation, the tolerance of {tolerance:g} is not known to be met.")
+        elif error > tolerance:
+            notices.append(f"The tolerance of {tolerance:g} was missed: the RRMS is {error:.3g}. Add runs.")
+    return tuple(notices)
 
 
 def _details(fit: Fit, runs: Runs, training: Matrix, folds: int) -> dict[str, Any]:

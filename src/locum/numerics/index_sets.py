@@ -87,7 +87,8 @@ class IndexSet:
         parent, move = np.nonzero((moved >= 0) & (moved <= self.highest[inputs]))
         reached = keys(parents)[parent] + (steps * unit_keys(parents.shape[1])[inputs])[move]
         reached, first, which = np.unique(reached, return_index=True, return_inverse=True)
-        new = np.flatnonzero(~np.isin(reached, known, kind="sort"))
+        known = np.sort(known)
+        new = np.flatnonzero(np.searchsorted(known, reached) == np.searchsorted(known, reached, "right"))
         if len(new) > most:
             total = np.bincount(which, promise[parent, inputs[move]] / np.abs(steps[move]))
             new = new[np.argsort(-total[new].astype(np.float32), kind="stable")[:most]]

@@ -4,6 +4,7 @@ A term is a row here: `terms` is (terms, observations), and weights are already 
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,9 +12,11 @@ import numpy as np
 
 from locum.numerics.arrays import IntVector, Mask, Matrix, Vector
 from locum.numerics.lapack import factorise, invert_triangle, times_triangle
+from locum.numerics.threads import serial_blas
 
 _DEPENDENT = 1e-10  # of a term's norm, what must be left after projecting out the terms before it
 _CHOLESKY_CONDITION = 1e3  # the normal equations square it; beyond this, Gram–Schmidt takes over
+_WORTH_THREADS = 2500  # terms
 _UNDETERMINED = 1e-9  # a leverage this close to 1 means that no refit could predict the observation
 
 
@@ -68,7 +71,9 @@ class GrowingQR:
 
 def inverse_cholesky(gram: Matrix) -> Matrix | None:
     """L⁻¹ for `gram = L Lᵀ`, if it is positive definite. `gram` is overwritten."""
-    return np.tril(gram) if factorise(gram) and invert_triangle(gram) else None
+    # NumPy and SciPy each bring a BLAS, and the idle threads of one spin against the other's.
+    with serial_blas() if len(gram) < _WORTH_THREADS else nullcontext():
+        return np.tril(gram) if factorise(gram) and invert_triangle(gram) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +114,7 @@ class LeastSquares:
         if size <= 64:
             return float(np.sqrt(np.linalg.norm(gram, 2)) * np.linalg.norm(inverse, 2))
         top, bottom = np.random.default_rng(0).normal(size=(2, size))
-        for _ in range(12):
+        for _ in range(8):
             top = gram @ (top / np.linalg.norm(top))
             bottom = (inverse @ (bottom / np.linalg.norm(bottom))) @ inverse
         return float(np.sqrt(np.linalg.norm(top) * np.linalg.norm(bottom)))

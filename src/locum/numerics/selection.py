@@ -45,7 +45,8 @@ class Path:
     @property
     def done(self) -> bool:
         size, best = len(self.members), len(self.best.members)
-        return size >= self.most or self.best.error <= self.goal or size > 1.3 * best + 15
+        patience = 0.3 * best + 15 + (0 if self.strictness else min(0.12 * len(self.target), 60))
+        return size >= self.most or self.best.error <= self.goal or size > best + patience
 
     def add(self, members: list[int], terms: Matrix) -> int:
         """Add the terms that do not depend on those held, and return their number."""

@@ -120,12 +120,12 @@ class Regression:
         return chain(self.warp, form) if self.warp else form
 
     def leverage(self, indices: IntMatrix, error: float, priors: Vector | None = None) -> Form:
-        """The fit's variance, for observations of variance `error` and coefficients of variance `priors`."""
+        """The fit's variance, if observations have variance `error` and coefficients `priors` times that."""
         rows = np.linspace(0, len(self.sample) - 1, min(len(self.sample), _LEVERAGE_POINTS)).astype(int)
         noise = len(rows) / len(self.sample) / np.maximum(self.root_weights[rows] ** 2, 1e-12)
         trend = self.expansion(indices)
         if priors is not None:
-            trend = scaled(trend, np.sqrt(priors / error))
+            trend = scaled(trend, np.sqrt(priors))
         # With derivatives in the fit, the values alone may leave some terms undetermined.
         ridge = 1.0 if priors is not None or self._derivatives else 0.0
         return scaled(Posterior(self.sample.x[rows], noise, trend=trend, ridge=ridge), error)
@@ -250,6 +250,11 @@ def _with_noise_weights(
     levels = (squares.mean() * np.logspace(-10, 0, 21) + 1e-12 * noise.mean())[:, None]
     own = levels[(np.log(noise + levels) + squares / (noise + levels)).sum(axis=1).argmin()]
     return regression.reweighted(given / (noise + own))
+
+
+def ridge_priors(indices: IntMatrix, ridge: float) -> Vector | None:
+    """The priors that a ridge stands for. It leaves the constant free."""
+    return np.where(indices.any(axis=1), 1 / ridge, 1e6) if ridge else None
 
 
 def inputs_of(indices: IntMatrix, sample: Sample) -> list[str]:

@@ -19,12 +19,14 @@ from locum.techniques._chaos import (
     degrees_of,
     one_level_each,
     regressions,
+    ridge_priors,
     with_formula,
 )
 from locum.training import Fit, Job, Request, Sample, Technique
 
 _HIGHEST_UNASKED = 30
 _TERMS_UNASKED = (300, 600, 1200, 2500, 5000)  # by effort
+_TERMS_PER_ROW = 2  # beyond this, a fit without a ridge is refused
 _ROWS_PER_TERM = 2  # below this, least squares amplifies what the basis misses
 
 
@@ -118,7 +120,9 @@ class PCE(Technique):
         error = max(best.training_error**2 * rows / max(rows - len(best.indices), 1), 1e-30)
         fit = Fit(
             form=regression.expansion(best.indices, best.coefficients),
-            variance=regression.leverage(best.indices, error, self._priors(best.indices, error)),
+            variance=regression.leverage(
+                best.indices, error, ridge_priors(best.indices, self._ridge(len(best.indices), rows))
+            ),
             details=details | ({"degrees": table} if choosing else {}),
             notices=self._notices(regression, best, max(len(each[0]) for each in sets), choosing),
         )
@@ -128,8 +132,9 @@ class PCE(Technique):
         """Degrees that nobody asked for reach down to few rows a term, where a low error is often luck."""
         return trial.cv_error * (trial.correction if self.degree is None and self.indices is None else 1.0)
 
-    def _priors(self, indices: IntMatrix, error: float) -> Any:
-        return np.where(indices.any(axis=1), error / self.ridge, 1e6 * error) if self.ridge else None
+    def _ridge(self, terms: int, rows: int) -> float:
+        """With more terms than rows, as a validation fold may leave, a slight one picks the least norm."""
+        return self.ridge or (1e-8 * rows if terms > rows else 0.0)
 
     def _nested(self, regression: Regression, job: Job) -> list[tuple[IntMatrix, dict[int, int]]]:
         """The largest index set to try, with the number of its leading terms for each degree."""
@@ -187,7 +192,7 @@ class PCE(Technique):
         self, regression: Regression, indices: IntMatrix, sizes: dict[int, int], validate: bool, job: Job
     ) -> Iterator[_Trial]:
         targets, rows = regression.targets, len(regression.runs)
-        if len(indices) > rows and not self.ridge:
+        if len(indices) > _TERMS_PER_ROW * rows and not self.ridge:
             raise LocumError(
                 f"Degree {max(sizes)} has {len(indices):,} terms, and there are {rows:,} rows to fit them. "
                 "Add runs, lower the degree, set a ridge, or use 'sparse_pce'."
@@ -195,8 +200,8 @@ class PCE(Technique):
         what = f"An expansion of {len(indices):,} terms on {rows:,} rows"
         limits.require_memory(32.0 * len(indices) * (rows + len(indices)), what, "Lower the degree.")
         terms = regression.terms(indices)
-        if self.ridge:  # as one more observation of each coefficient
-            terms = np.hstack([terms, np.diag(np.sqrt(self.ridge) * indices.any(axis=1))])
+        if ridge := self._ridge(len(indices), rows):  # as one more observation of each coefficient
+            terms = np.hstack([terms, np.diag(np.sqrt(ridge) * indices.any(axis=1))])
             targets = np.vstack([targets, np.zeros((len(indices), targets.shape[1]))])
         factors = LeastSquares.of(terms)
         folds = self._folds(regression, job)

@@ -18,6 +18,7 @@ from locum.techniques._chaos import (
     category_caps,
     distinct_values,
     one_level_each,
+    ridge_priors,
     with_formula,
 )
 from locum.training import Fit, Job, Request, Sample, Technique
@@ -56,6 +57,9 @@ class ResponseSurface(Technique):
         if self.penalty is not None and self.solver not in ("ridge", "elastic_net"):
             raise LocumError(f"ResponseSurface: {self.solver} takes no penalty; ridge and elastic_net do.")
 
+    def least_rows(self, inputs: int) -> int:
+        return 1
+
     def fit(self, sample: Sample, job: Job) -> Fit:
         highest = np.minimum(distinct_values(sample) - 1, _SHAPES[self.terms][1])
         highest[[column.level is not None for column in sample.columns]] = 1
@@ -74,10 +78,9 @@ class ResponseSurface(Technique):
         residual = target - coefficients @ terms[kept]
         error = max(float(residual @ residual) / max(rows - len(kept), rows / 10), 1e-30)
         ridge = penalty if self.solver == "ridge" else penalty * rows
-        priors = np.where(kept > 0, error / ridge, 1e6 * error) if ridge else None
         fit = Fit(
             form=regression.expansion(indices[kept], coefficients[:, None]),
-            variance=regression.leverage(indices[kept], error, priors),
+            variance=regression.leverage(indices[kept], error, ridge_priors(indices[kept], ridge)),
             details={"surface": self.terms, "solver": self.solver, "terms": len(kept), "penalty": penalty},
         )
         return with_formula(fit, regression.sample), error

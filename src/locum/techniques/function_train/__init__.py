@@ -10,6 +10,7 @@ from locum import limits
 from locum.forms import scaled
 from locum.forms.train import Train
 from locum.numerics.arrays import IntVector
+from locum.numerics.threads import serial_blas
 from locum.techniques._chaos import Regression, best_fit, regressions
 from locum.techniques.function_train import alternating
 from locum.techniques.function_train.alternating import Cores, Observations
@@ -59,7 +60,8 @@ class FunctionTrain(Technique):
 
     def fit(self, sample: Sample, job: Job) -> Fit:
         candidates = regressions(sample, self.degree or _HIGHEST_DEGREE, follow_data=True)
-        return best_fit(candidates, partial(self._fit, job=job))
+        with serial_blas():  # its many small products gain nothing from threads
+            return best_fit(candidates, partial(self._fit, job=job))
 
     def _fit(self, regression: Regression, job: Job) -> tuple[Fit, float]:
         search = _Search.of(self, regression, job)

@@ -9,6 +9,7 @@ import numpy as np
 from locum.numerics.arrays import IntMatrix, Vector
 from locum.numerics.index_sets import IndexSet
 from locum.numerics.selection import refitted
+from locum.numerics.threads import serial_blas
 from locum.techniques._chaos import Regression, best_fit, degrees_of, inputs_of, regressions
 from locum.techniques.sparse_pce.bayes import Averaging, Ridge, Solution
 from locum.techniques.sparse_pce.forward import forward_selection
@@ -27,7 +28,7 @@ _MARGIN = 0.1  # the search's own error flatters, so it aims this far below a to
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
-    """`error` is the search's own mean square error; `priors` are the coefficients' variances over it."""
+    """`error` is the search's own mean square error; `priors` are coefficients' variances over it."""
 
     solver: str
     indices: IntMatrix
@@ -78,7 +79,8 @@ class SparsePCE(Technique):
         return _Scout(degree=self.degree, q=self.q, interactions=self.interactions, max_terms=self.max_terms)
 
     def fit(self, sample: Sample, job: Job) -> Fit:
-        return best_fit(self._regressions(sample), partial(self._fit, job=job))
+        with serial_blas():  # its many small products gain nothing from threads
+            return best_fit(self._regressions(sample), partial(self._fit, job=job))
 
     def _regressions(self, sample: Sample) -> list[Regression]:
         return regressions(sample, max(self._degrees[-1], 1), follow_data=True)
@@ -101,12 +103,11 @@ class SparsePCE(Technique):
             "q": found.q,
             "interactions": int(np.count_nonzero(found.indices, axis=1).max()),
             "inputs_used": inputs_of(found.indices, regression.sample),
-        }
+        } | ({} if self.tolerance is None else {"tolerance": float(self.tolerance)})
         error = max(found.error, 1e-30)
-        priors = None if found.priors is None else found.priors * error
         form = regression.expansion(found.indices, found.coefficients[:, None])
         return Fit(
-            form=form, variance=regression.leverage(found.indices, error, priors), details=details
+            form=form, variance=regression.leverage(found.indices, error, found.priors), details=details
         ), error
 
     def _best_solver(self, regression: Regression, job: Job) -> str:
@@ -129,44 +130,61 @@ class SparsePCE(Technique):
         return min(misses, key=misses.__getitem__)
 
     def search(self, regression: Regression, solver: str, job: Job) -> Expansion:
+        """The terms are found on a bounded number of rows, and their coefficients on all."""
         allowed = IndexSet(regression.basis.degrees, self._degrees[-1], self.q or 1.0, self.interactions)
         most = self.max_terms or _MOST_TERMS[job.effort - 1]
         few = regression.take(job.subsample(len(regression.sample), _SEARCH_ROWS[job.effort - 1]))
-        observations = len(few.runs)
         if solver in SOLVERS:
             forced = not isinstance(self.degree, int | np.integer)
             degrees = self._degrees if forced else range(min(allowed.degree, 1), allowed.degree + 1)
             families = [replace(allowed, q=q) for q in ([self.q] if self.q else _LEARNED_Q)]
             found = Sweep(solver, degrees, forced, most, self._goal).best(few, families, job)
             return _least_squares(regression, solver, found.indices, found.error, found.candidates.q)
-        room = min(most, int(0.6 * observations) + 2)
         if solver == "forward":
-            selection = forward_selection(few, allowed, room, self._goal, job)
+            selection = forward_selection(few, allowed, most, self._goal, job)
             return _least_squares(regression, solver, *selection, allowed.q)
         fewer = few.take(job.subsample(len(few.sample), _SEARCH_ROWS[0]))
-        indices, error = forward_selection(fewer, allowed, min(room, 300), self._goal, job)
-        if solver == "auto" and error <= max(_NEAR_ROUNDING, self._goal):
-            return _least_squares(regression, "forward", indices, error, allowed.q)
-        start = _least_squares(few, "forward", indices, error, allowed.q)
-        ridge = Ridge.around(start.indices, start.coefficients, error, observations)
-        size = min(most, int(1.3 * observations) + 50)
-        solution = Averaging(allowed, size, _ROUNDS[job.effort - 1], self._goal).run(few, ridge, job)
-        if solution and few is not regression:
-            solution = Solution.of(regression, solution.ridge)
-        if solution is None:
-            return start
-        ridge = solution.ridge
-        priors = ridge.variances / ridge.noise
-        return Expansion("bayes", ridge.indices, solution.coefficients, solution.error, allowed.q, priors)
+        selection = forward_selection(fewer, allowed, min(most, _MOST_TERMS[0]), self._goal, job)
+        start, enough = _least_squares(few, "forward", *selection, allowed.q), max(_NEAR_ROUNDING, self._goal)
+        if solver == "auto" and start.error <= enough:
+            if few is not regression:  # the other rows may hold a rare feature
+                start = _least_squares(regression, "forward", *selection, allowed.q)
+            if start.error <= enough:
+                return start
+        size = min(most, int(1.3 * len(few.runs)) + 50)
+        return _averaged(
+            regression, few, start, Averaging(allowed, size, _ROUNDS[job.effort - 1], self._goal), job
+        )
+
+
+def _averaged(
+    regression: Regression, few: Regression, start: Expansion, averaging: Averaging, job: Job
+) -> Expansion:
+    solution = averaging.run(
+        few, Ridge.around(start.indices, start.coefficients, start.error, len(few.runs)), job
+    )
+    if solution and few is not regression:
+        solution = Solution.of(regression, solution.ridge)
+    if solution is None:
+        return start
+    priors = solution.ridge.variances / solution.ridge.noise
+    return Expansion("bayes", solution.ridge.indices, solution.coefficients, solution.error, start.q, priors)
 
 
 def _least_squares(
     regression: Regression, solver: str, indices: IntMatrix, error: float, q: float
 ) -> Expansion:
-    terms = np.hstack([block for block, _ in regression.blocks(indices)])
-    target = np.concatenate([targets[:, 0] for _, targets in regression.blocks(indices[:1])])
-    kept, coefficients = refitted(terms, target)
-    return Expansion(solver, indices[kept], coefficients, error, q)
+    table = np.empty((len(indices) + 1, 0))
+    for terms, targets in regression.blocks(indices):
+        # The observations so far are replaced by a triangle with the same inner products.
+        table = np.hstack(
+            [np.linalg.qr(table.T, mode="r").T if table.size else table, np.vstack([terms, targets.T])]
+        )
+    kept, coefficients = refitted(table[:-1], table[-1])
+    residual = table[-1] - coefficients @ table[kept]
+    return Expansion(
+        solver, indices[kept], coefficients, max(error, residual @ residual / len(regression.runs)), q
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,10 +195,8 @@ class _Scout(SparsePCE):
         regression = self._regressions(replace(sample, gradients=None))[-1]
         found = self.search(regression, "auto", job)
         terms = regression.terms(found.indices)
-        ridge = 0.0 if found.priors is None else 1 / found.priors
-        leverage = np.einsum(
-            "tr,tr->r", terms, np.linalg.solve(terms @ terms.T + np.eye(len(terms)) * (ridge + 1e-11), terms)
-        )
+        penalties = 1e-11 + (np.zeros(len(terms)) if found.priors is None else 1 / found.priors)
+        leverage = (terms * np.linalg.solve(terms @ terms.T + np.diag(penalties), terms)).sum(axis=0)
         misses = (regression.targets[:, 0] - found.coefficients @ terms) / np.maximum(1 - leverage, 1e-6)
         form = regression.expansion(found.indices, found.coefficients[:, None])
         held_out = sample.y - (misses / regression.root_weights)[:, None]

@@ -20,7 +20,7 @@ from locum.techniques.sparse_pce.prior import Prior, Shrinkage, first_guess, tra
 from locum.training import Job
 
 _FLAT = 1e5  # a prior this many times wider than the noise is as good as none, and keeps the factors sound
-_NEGLIGIBLE = 2e-3  # a term that keeps less of its estimate is dropped
+_NEGLIGIBLE = 5e-3  # a term that keeps less of its estimate is dropped
 _LEAST_NOISE = 1e-28
 
 
@@ -43,7 +43,7 @@ class Ridge:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A ridge's posterior. `whitener` times a vector of the terms' inner products has their joint effect."""
+    """A ridge's posterior, whose covariance is `noise · whitenerᵀ whitener`."""
 
     regression: Regression
     ridge: Ridge
@@ -138,7 +138,7 @@ class Averaging:
         described = traits(indices, held, coefficients, floor)
         ranking = first_guess(described) if prior is None else described @ prior.slopes
         ranking[: len(held)] = np.inf
-        chosen = np.sort(_leaders(ranking, min(3 * self.most // 2, len(held) + int(NEW * self.most))))
+        chosen = np.sort(_leaders(ranking, min(3 * self.most // 2, len(held) + self.most)))
         return indices[chosen], described[chosen]
 
     def _reweighted(
@@ -154,12 +154,9 @@ class Averaging:
         widest = _FLAT * np.minimum(variances, scale)
         current = np.append(solution.coefficients, np.zeros(len(indices) - len(solution.coefficients)))
         worth = np.append(np.inf, by.kept * (1 + by.kept * estimates[1:] ** 2 / variances[1:]))
-        kept = np.sort(_leaders(worth, min(self.most, int((worth > NEG).sum()))))
+        kept = np.sort(_leaders(worth, min(self.most, int((worth > _NEGLIGIBLE).sum()))))
         means = np.where(wanted > widest, current, 0.0)
         return Ridge(indices[kept], means[kept], np.minimum(wanted, widest)[kept], noise)
-
-
-NEW, NEG, SET = 0.75, 0.02, 0.8
 
 
 def _leaders(scores: Vector, count: int) -> IntVector:
@@ -167,4 +164,4 @@ def _leaders(scores: Vector, count: int) -> IntVector:
 
 
 def _settled(errors: list[float]) -> bool:
-    return len(errors) > 5 and min(errors[-3:]) > SET * min(errors[:-3])
+    return len(errors) > 5 and min(errors[-3:]) > 0.8 * min(errors[:-3])

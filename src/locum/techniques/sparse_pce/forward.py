@@ -14,9 +14,10 @@ from locum.numerics.selection import Path, first_greatest
 from locum.techniques._chaos import Regression
 from locum.training import Job
 
-# These three are empirical.
+# These four are empirical.
 _FAVOUR = 0.85  # a score's factor for each degree
 _STRICTNESS = 9.0  # see `Path`
+_FULLEST = 0.6  # terms for each observation
 _BATCH = 0.15  # of the terms held, those added in a round
 
 _SHORTLIST = 48
@@ -85,7 +86,9 @@ def forward_selection(
     first = first_candidates(allowed, room // 2)
     growth = min(1000, room // 4)
     pool = _Pool(regression, len(first) + min(2000 + 1000 * job.effort, room // 2))
-    path = Path(regression.terms(first[:1])[0], target, most, goal, _STRICTNESS)
+    path = Path(
+        regression.terms(first[:1])[0], target, min(most, int(_FULLEST * len(target)) + 2), goal, _STRICTNESS
+    )
     pool.admit(first, path.factors.q, np.empty(0))
     held = [first[0]]
     importance = np.ones(first.shape[1])
