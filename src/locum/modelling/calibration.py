@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import gammaln, stdtrit
 
-from locum.forms import Form, Kernel, KernelSum, Multiply, chain, multiplied, scaled, summed
-from locum.forms.elementwise import IDENTITY, RECIPROCAL, SOFTPLUS, constant, elementwise
+from locum.forms import Affine, Form, Kernel, KernelSum, Multiply, chain, multiplied, scaled, summed
+from locum.forms.elementwise import IDENTITY, IS_ZERO, RECIPROCAL, SOFTPLUS, constant, elementwise
 from locum.forms.kernels import GAUSSIAN
 from locum.modelling.error_bars import ErrorBars
 from locum.modelling.validation import HeldOut
@@ -24,14 +24,20 @@ _NORMAL = 1e6  # degrees of freedom
 _FREEDOMS = np.array([3.0, 4.5, 8.0, 20.0, 100.0])
 _FLOORS = np.array([0.01, 0.3, 3.0, 1e3])  # times the typical claim
 _PLAIN_GAIN = 4.0  # nats
-_NEIGHBOURS = (2, 8, 32)
+_NEIGHBOURS = (4, 12, 36)  # with fewer, two noisy runs that mispredict each other would pass for a feature
 _LOCAL_ROWS = 1000
 _FITTED_VALUES = 4000
+_PER_RUN = 1.0  # nats of variance that a run can rule out: three runs on a line prove little
 _ROUNDING = 1e-7  # of an output's spread: no consumer of the model is more exact
 
 
 def uncalibrated(fit: Fit, runs: Runs) -> ErrorBars:
     """The technique's own error bars."""
+    own = _own(fit, runs)
+    return replace(own, variance=_doubting_untried(own.variance, runs))
+
+
+def _own(fit: Fit, runs: Runs) -> ErrorBars:
     assert fit.variance is not None
     ones = np.ones(len(runs.outputs))
     known = 0 * ones if runs.noise_variance is None else runs.noise_variance.mean(axis=0)
@@ -46,7 +52,7 @@ def calibrate(
 ) -> tuple[ErrorBars, Matrix]:
     """Error bars scaled to the held-out errors, and which observations their 95% intervals cover.
     `own_misses` are the final fit's own held-out errors at the same rows, if it has them."""
-    own = uncalibrated(fit, observed)
+    own = _own(fit, observed)
     rounding = (_ROUNDING * observed.y.std(axis=0) * varies(observed.y)) ** 2
     squares = (held.predicted - observed.y) ** 2
     claims = held.variance + _row_noise(observed, held)
@@ -63,18 +69,36 @@ def calibrate(
         ratios /= local.left_out(observed.x)
     scale, freedom, stretch = _tails(ratios[some])
     covered = ratios <= scale * (stretch * stdtrit(freedom, 0.975)) ** 2 + 4 * rounding / (claims + floor)
+    least = np.maximum(rounding, observed.y.var(axis=0) * np.exp(-_PER_RUN * len(rows)))
     if own_misses is not None:
-        scale = scale * _learning(own_misses[some], squares[some])
+        final, folds = _typical_misses(own_misses[some], squares[some])
+        # The final fit has more rows than a fold's, and may have found a structure that those could not. Its
+        # own held-out errors show that, but they flatter: a gain is believed in part, and a loss in full.
+        scale = scale * np.clip(1.15 * final / folds, 0.03, 1.0) ** (0.65 * len(rows) / (len(rows) + 5))
+        least += np.maximum(final**2 - 2 * folds**2, 0.0)
     variance, noise = _forms(own, observed, scale, floor, local, held.variance[rows].max(axis=0) + unit)
     ones = np.ones(len(scale))
-    bars = replace(
-        own,
-        variance=scaled(variance, 1.0, rounding),
-        noise=noise,
-        freedom=freedom * ones,
-        stretch=stretch * ones,
+    variance = _doubting_untried(scaled(variance, 1.0, least), observed)
+    return replace(
+        own, variance=variance, noise=noise, freedom=freedom * ones, stretch=stretch * ones
+    ), covered
+
+
+def _doubting_untried(variance: Form, runs: Runs) -> Form:
+    """Of a category that no run had, nothing is known but the outputs' spread."""
+    untried = [
+        (j, code)
+        for j, each in enumerate(runs.inputs)
+        if each.categories
+        for code in np.setdiff1d(np.arange(len(each.categories)), runs.x[:, j])
+    ]
+    if not untried:
+        return variance
+    sources, codes = zip(*untried, strict=True)
+    spread = Affine(np.outer(runs.y.var(axis=0), np.ones(len(codes))), np.zeros(variance.n_out))
+    return summed(
+        [variance, chain(elementwise(variance.n_in, IS_ZERO, sources=sources, shift=codes), spread)]
     )
-    return bars, covered
 
 
 def _row_noise(observed: Runs, held: HeldOut) -> Matrix:
@@ -119,15 +143,13 @@ def _tails(ratios: Matrix) -> tuple[Vector, float, float]:
     if len(ratios) >= 60:  # enough rows to check the t against the conformal quantile, and meet it halfway
         seen = np.quantile(ratios / scale, 0.95 * (1 + 1 / len(ratios)))
         scale = scale * np.sqrt(seen) / stdtrit(freedom, 0.975)
-    return scale * spread, freedom, spread**-0.5
+    return scale * spread * (1 + 2 / len(ratios)), freedom, (spread * (1 + 2 / len(ratios))) ** -0.5
 
 
-def _learning(own_misses: Matrix, squares: Matrix) -> Vector:
-    """The final fit has more rows than a fold's, and may have found a structure that those could not. Its
-    own held-out errors show that, but they flatter, so only a quarter of the gain is believed."""
-    both = np.sqrt(abs(np.where(np.isnan(own_misses), np.sqrt(squares), [own_misses, np.sqrt(squares)])))
-    final, folds = (both.mean(axis=1) + 1e-100) ** 2
-    return np.sqrt(np.clip(1.15 * final / folds, 0.03, 1.0))
+def _typical_misses(own_misses: Matrix, squares: Matrix) -> Matrix:
+    """The size of the final fit's own errors and of the folds', by a mean that a few large ones do not rule."""
+    both = abs(np.where(np.isnan(own_misses), np.sqrt(squares), [own_misses, np.sqrt(squares)]))
+    return (np.sqrt(both).mean(axis=1) + 1e-100) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +161,7 @@ class _Local:
     ratios: Vector
     rows: IntVector
 
-    PRIOR = 0.3  # the overall mean counts as this many neighbours
+    PRIOR = 0.7  # the overall mean counts as this many neighbours
 
     @staticmethod
     def of(form: Form, observed: Runs, ratios: Matrix, rows: IntVector) -> "_Local | None":

@@ -18,7 +18,7 @@ _STEPPED = ("boosted_trees", "piecewise_linear", "lookup")
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(Strategy):
-    """Picks and tunes for each output. `details` gives the leaderboard, and why each other technique is not on it.
+    """Picks and tunes for each output. `details` has the leaderboard, and a reason for each omission.
 
     At `effort=1` it picks one technique by rules on size and structure, without a search.
 
@@ -74,10 +74,11 @@ class Auto(Strategy):
             for group in [[each] for each in self._named()] if self.tolerance else [self._named()]:
                 contest.enter([(technique, job) for technique in group])
         elif job.effort == 1:
-            return self._by_rules(contest)
+            return rules.sober(self._by_rules(contest), runs)
         else:
             rules.search(contest)
-        return contest.result(self.single, omissions(contest, planned=not (self.linear or self.techniques)))
+        fit = contest.result(self.single, omissions(contest, planned=not (self.linear or self.techniques)))
+        return fit if self.linear else rules.sober(fit, runs)
 
     def _named(self) -> list[Technique]:
         from locum.techniques.response_surface import ResponseSurface

@@ -51,10 +51,10 @@ class Search:
             self.found[structure] = tuned
 
     def begin(self, structure: Structure, start: dict[str, Any]) -> None:
-        """Tune one structure, and again from short length scales if that took much of the output for noise."""
+        """Tune one structure, and again from short length scales if that took part of the output for noise."""
         self.attempt(structure, start)
         tuned = self.found[structure]
-        if not self.job.out_of_time() and (self.job.effort > 3 or tuned.values["nugget"][0] > np.log(0.05)):
+        if not self.job.out_of_time() and (self.job.effort > 3 or tuned.noise_share > 1e-3):
             columns = self.problem.sample.x.shape[1]
             short = len(self.problem.sample) ** (1 / columns) / np.sqrt(columns)
             self.attempt(structure, start | {"scales": np.full(columns, np.log(short)), "nugget": [-7.0]})
