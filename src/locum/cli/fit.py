@@ -78,9 +78,12 @@ def fit(
     output = output or _default_output(table)
     check_destination(output, table, config)
     check_destination(report, table, config, output)
-    for path in filter(None, (output, report)):
-        if path.suffix.lower() in _TABLE_SUFFIXES:
-            raise LocumError(f"{path} is named like a table. End a model in .locum, and a report in .html.")
+    if output.suffix.lower() in _TABLE_SUFFIXES:
+        raise LocumError(f"{output} is named like a table, and is to be a model. End it in .locum.")
+    if report is not None:
+        from locum import reporting
+
+        reporting.require_html_name(report)
 
     from locum.cli.fit_config import read_settings
     from locum.cli.fit_table import fit_table
@@ -91,9 +94,7 @@ def fit(
     show_summary(model)
     show(f"\nSaved {output}")
     if report is not None:
-        from locum.reporting import report as write_report
-
-        write_report(model, report)
+        reporting.report(model, report)
         show(f"Wrote {report}")
 
 

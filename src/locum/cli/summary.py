@@ -26,9 +26,7 @@ def show_errors(model: Model, errors: Errors | None) -> None:
     outputs = summarise(model, errors)
     if len(outputs) > _MOST_OUTPUTS:
         show(f"(The {_MOST_OUTPUTS} least accurate of {len(outputs)} outputs. --json has them all.)")
-        outputs.sort(
-            key=lambda output: -output.errors.rrms if output.errors and output.errors.rrms > 0 else 0
-        )
+        outputs.sort(key=lambda output: -output.rrms)
     show_table(OutputSummary.HEADINGS, [output.cells() for output in outputs[:_MOST_OUTPUTS]])
     if errors is not None:
         show("RRMS is the RMS error over the output's standard deviation.")

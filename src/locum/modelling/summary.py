@@ -30,6 +30,11 @@ class OutputSummary:
     HEADINGS = ("output", "technique", "RRMS", "RMS error", "max error", "in 95% interval", "verdict")
 
     @property
+    def rrms(self) -> float:
+        """For ranking outputs: 0 where it is undefined."""
+        return self.errors.rrms if self.errors and self.errors.rrms > 0 else 0.0
+
+    @property
     def verdict(self) -> str:
         """How the model compares with predicting the mean of the runs."""
         if self.errors is None or math.isnan(self.errors.rms):

@@ -1,0 +1,23 @@
+"""Matplotlib plots of a model.
+
+A plot of one panel draws on `ax` and returns it; one of several panels does the same with `figure`. Without
+either it makes a new pyplot figure. `output` is a name or a position, and by default the first output.
+"""
+
+from locum.plot.accuracy import leaderboard, parity, residuals
+from locum.plot.chaos import degrees, indices
+from locum.plot.learning import convergence
+from locum.plot.slices import sections
+from locum.plot.uncertainty import distribution, sobol
+
+__all__ = [
+    "convergence",
+    "degrees",
+    "distribution",
+    "indices",
+    "leaderboard",
+    "parity",
+    "residuals",
+    "sections",
+    "sobol",
+]
