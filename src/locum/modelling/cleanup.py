@@ -143,7 +143,7 @@ def cleanup_notices(runs: Runs, parts: list[Cleaned]) -> list[str]:
 
 
 def _marker_notices(y: Matrix) -> list[str]:
-    """Some solvers fill a failed run's outputs with a number such as −1, which would be fitted as a result."""
+    """Some solvers fill a failed run's outputs with a number such as −1, which would be fitted."""
     if y.shape[1] < 3:
         return []
     filled = np.flatnonzero((y[:, 0] != 0) & np.isfinite(y[:, 0]) & (y[:, 0] == y[:, -1]))

@@ -64,9 +64,10 @@ def learn_failures(runs: Runs, job: Job, validated: bool) -> tuple[Failures, dic
         patterns = {anywhere.tobytes(): anywhere} | {column.tobytes(): column for column in failed.T}
     mixed = anywhere.any() and not anywhere.all()
     folds = job.folds(len(runs), runs.groups) if validated and mixed else []
+    executor, job = job.executor, replace(job, executor=None)
     tasks = [partial(_chance, runs, marked, job) for marked in patterns.values()]
     tasks += [partial(_chance, runs.without(rows), np.delete(anywhere, rows), job) for rows in folds]
-    forms = run_tasks(tasks, job.executor)
+    forms = run_tasks(tasks, executor)
     details: dict[str, Any] = {"failed_runs": int(anywhere.sum())}
     if mixed:
         rows = job.subsample(len(runs), _ROWS)

@@ -9,7 +9,7 @@ from locum.modelling.columns import Table, is_pandas
 from locum.numerics.arrays import Cube, Matrix
 from locum.training import Input
 
-_BLOCK_NUMBERS = 2**21
+_BLOCK_NUMBERS = 2**19
 
 
 def as_table(x: Any, inputs: Sequence[Input], named: bool) -> tuple[Table, list[int]]:
