@@ -5,6 +5,7 @@ from scipy.spatial import ConvexHull, Delaunay
 
 from locum.forms import Affine, Chain, Kernel, KernelSum, Posterior, Products, Quadratic, multiplied, summed
 from locum.forms.activation import DECAY, RAMP, SIGMOID, Activation
+from locum.forms.blend import Blend, Crossfade
 from locum.forms.elementwise import FILL, RECIPROCAL, elementwise
 from locum.forms.grid_posterior import GridPosterior
 from locum.forms.kernels import GAUSSIAN, MATERN, RATIONAL
@@ -51,7 +52,8 @@ def spline_axis(count, degree):
 def simplices(inputs):
     points = 0.9 * draw(30, inputs)
     planes = ConvexHull(points).equations
-    return Simplices(points, Delaunay(points).simplices, draw(30, 2), planes[:, :-1] / -planes[:, -1:])
+    facets = planes[:, :-1] / -planes[:, -1:]
+    return Simplices(points, Delaunay(points).simplices, draw(30, 2), facets, draw(inputs, 2))
 
 
 def grid_posterior():
@@ -104,6 +106,8 @@ EXAMPLES = {
     "train": Train.of(draw(3, 4) / 3, 1 + draw(3, 4) / 2, [draw(4, 1, 2), draw(1, 2, 3), draw(3, 3, 1)]),
     "trees": Trees(3, 3, [0, -1, 2, -1, 1, 0, -1, -1, 2, -1, -1, -1, -1], draw(13) / 2),
     **{f"activation_{function}": Activation(11, function) for function in (SIGMOID, RAMP, DECAY)},
+    "crossfade": Crossfade(2),
+    "blend": Blend(Affine(3 * draw(1, 3), draw(1)), Affine(draw(2, 3), draw(2)), kernel_sum(grouped(True))),
     "sum": summed([kernel_sum(grouped(True)), Affine(draw(2, 3), draw(2))], [0.3, -2]),
     "multiplied": multiplied(Affine(draw(2, 3), draw(2)), kernel_sum(grouped(False), 1)),
 }

@@ -41,6 +41,7 @@ def simplices_loop(
     vertices: IntMatrix,
     values: Matrix,
     facets: Matrix,
+    plane: Matrix,
     maps: Cube,
     neighbours: IntMatrix,
     starts: IntVector,
@@ -105,6 +106,8 @@ def simplices_loop(
             least = barycentric(point, maps, simplex, shares)
         for o in range(values.shape[1]):
             total = 0.0
+            for j in range(d):
+                total += plane[j, o] * x[row, j]
             for v in range(d + 1):
                 total += shares[v] * values[vertices[simplex, v], o]
             y[row, o] = total
@@ -118,7 +121,7 @@ def simplices_loop(
                 outward += slopes[j] * point[j]
             for j in range(d):
                 lost = outward * facets[facet, j] if facet >= 0 else 0.0
-                carry(dy, dx, row, o, j, (slopes[j] - lost) / gauge)
+                carry(dy, dx, row, o, j, (slopes[j] - lost) / gauge + plane[j, o])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,13 +129,14 @@ class Simplices(Primitive):
     """Linear in each simplex, a row of `vertices` among the `points`, with `values` (points, outputs) there.
 
     The simplices fill the hull `facets @ x ≤ 1`. A point outside takes the value where its line to the origin
-    meets the hull, which keeps the function continuous.
+    meets the hull, which keeps the function continuous. `x @ plane` is added everywhere.
     """
 
     points: Matrix
     vertices: IntMatrix
     values: Matrix
     facets: Matrix
+    plane: Matrix
 
     loop = simplices_loop
 
@@ -140,6 +144,7 @@ class Simplices(Primitive):
         self.require(all(part.size for part in self.parts().values()), "it is empty")
         self.require(len(self.values) == len(self.points), "it needs a value for each point")
         self.require(self.vertices.shape[1] - 1 == self.facets.shape[1] == self.n_in, "its shapes disagree")
+        self.require(self.plane.shape == (self.n_in, self.n_out), "its plane does not fit")
         self.require(within(self.vertices, len(self.points)), "a vertex is not a point")
         self.require(np.isfinite(self.points).all() and np.isfinite(self.facets).all(), "it is not finite")
         self.require((abs(np.linalg.det(self._corners)) > 0).all(), "a simplex is flat")
@@ -189,7 +194,15 @@ class Simplices(Primitive):
 
     @cached_property
     def arguments(self) -> tuple[Any, ...]:
-        return self.vertices, self.values, self.facets, self._maps, self._neighbours(), *self._buckets()
+        return (
+            self.vertices,
+            self.values,
+            self.facets,
+            self.plane,
+            self._maps,
+            self._neighbours(),
+            *self._buckets(),
+        )
 
     def scratch(self, rows: int) -> tuple[tuple[int, ...], ...]:
         return (self.n_in,), (self.n_in + 1,), (self.n_in,)
@@ -203,4 +216,4 @@ class Simplices(Primitive):
         for share, corners in zip(shares, self.vertices.T, strict=True):
             entries = lookup(corners * self.n_out, simplex) + np.arange(self.n_out)
             terms.append(share.pick(simplex) * lookup(self.values, entries))
-        return sum(terms[1:], terms[0])
+        return sum(terms, x @ self.plane)

@@ -52,6 +52,13 @@ class Kronecker:
         trend = explained.T @ rotated.reshape(len(explained), -1)
         return rotated / self.diagonal - (explained @ trend).reshape(rotated.shape), trend
 
+    def left_out_squares(self, weights: np.ndarray, axis: int) -> Vector:
+        """For each level of a factor, the mean squared error when the other levels predict it, with the trend
+        held. That block of K⁻¹ is diagonal in the other factors' eigenvectors."""
+        vectors = self.vectors[axis]
+        misses = along(vectors, weights, axis) / along(vectors**2, 1 / self.diagonal, axis)
+        return unfolded(misses**2, axis).mean(axis=1)
+
     def other_roots(self, axis: int) -> np.ndarray:
         """The product of the eigenvalues of all factors but one, shaped to multiply a table."""
         return outer([np.ones(1) if k == axis else each for k, each in enumerate(self.roots)])[..., None]

@@ -11,6 +11,7 @@ from locum.forms.tensor_product import TensorProduct, broken_line
 from locum.numerics.arrays import Matrix, Vector
 from locum.numerics.grids import along, along_all
 
+_DENSE = 200  # nodes
 _AMPLITUDES = 2048  # the error bar's own table is pooled down to about this many nodes
 
 
@@ -24,13 +25,14 @@ class Line(NamedTuple):
 
 
 def divided_differences(nodes: Vector, order: int) -> Any:
-    """The sparse matrix that takes values at the nodes to their divided differences."""
+    """The matrix, sparse if it is large, that takes values at the nodes to their divided differences."""
     from scipy import sparse
 
-    matrix = sparse.eye_array(len(nodes), format="csr")
-    for k in range(1, order + 1):
-        matrix = sparse.diags_array(1 / (nodes[k:] - nodes[:-k])) @ (matrix[1:] - matrix[:-1])
-    return matrix.tocsr()
+    stencils = np.arange(len(nodes) - order)[:, None] + np.arange(order + 1)
+    gaps = nodes[stencils][:, :, None] - nodes[stencils][:, None, :] + np.eye(order + 1)
+    entries = 1 / gaps.prod(axis=2).ravel(), stencils.ravel(), (order + 1) * np.arange(len(stencils) + 1)
+    matrix = sparse.csr_array(entries, (len(stencils), len(nodes)))
+    return matrix.toarray() if len(nodes) <= _DENSE else matrix
 
 
 def interpolant(nodes: Vector, lines: Matrix, degree: int = 3) -> Any:
@@ -53,47 +55,55 @@ def interpolation_variance(
     lines = [line._replace(order=min(line.order, len(line.nodes) - 1)) for line in lines]
     low, high = np.array([line.nodes[[0, -1]] for line in lines]).T
     others = tuple(sorted(set(range(at_nodes.ndim)) - {line.axis for line in lines}))
-    amplitudes = np.stack([each.mean(axis=others) for each in (*_amplitudes(table, lines), at_nodes)], -1)
     kept, pools = zip(*(_pooling(line.nodes, _AMPLITUDES ** (1 / len(lines))) for line in lines), strict=True)
-    local = TensorProduct.of([broken_line(nodes) for nodes in kept], along_all(pools, amplitudes))
+    amplitudes = []
+    for k, line in enumerate(lines):
+        squares = _squared_differences(table, line, line.order).mean(axis=others)
+        amplitudes.append(along_all([*pools[:k], pools[k] @ _stencils(line), *pools[k + 1 :]], squares))
+    amplitudes.append(along_all(pools, at_nodes.mean(axis=others)))
+    local = TensorProduct.of([broken_line(nodes) for nodes in kept], np.stack(amplitudes, -1))
     tents = [chain(elementwise(len(lines), sources=[k]), _tents(line)) for k, line in enumerate(lines)]
     one = elementwise(len(lines), sources=[0], gain=0.0, offset=1.0)
     terms = multiplied(local, chain(stack([*tents, one]), elementwise(local.n_out, SQUARE)))
     inside = chain(clamped(low, high), terms, Affine(np.ones((1, local.n_out)), np.zeros(1)))
     own = selected(elementwise(inputs), [line.column for line in lines])
-    return chain(own, summed([inside, _beyond(table, lines, low, high)]))
+    return chain(own, summed([inside, _beyond(table, lines, low, high)]), elementwise(1, FLOOR))
 
 
 def _squared_differences(table: np.ndarray, line: Line, order: int) -> np.ndarray:
     return (along(divided_differences(line.nodes, order), table, line.axis) ** 2).mean(axis=-1)
 
 
-def _amplitudes(table: np.ndarray, lines: Sequence[Line]) -> list[np.ndarray]:
-    amplitudes = []
-    for line in lines:
-        squares, every = _squared_differences(table, line, line.order), np.arange(len(line.nodes))
-        stencils = [every - line.order // 2 + shift for shift in (-1, 0, 1)]  # one may vanish by chance
-        amplitudes.append(np.mean([squares.take(each, line.axis, mode="clip") for each in stencils], axis=0))
-    return amplitudes
+def _stencils(line: Line) -> Any:
+    """The matrix that gives each node the mean of the three nearest differences: one may vanish by chance."""
+    from scipy import sparse
+
+    nodes = np.arange(len(line.nodes)).repeat(3)
+    nearest = nodes - line.order // 2 + np.resize([-1, 0, 1], len(nodes))
+    count = len(line.nodes) - line.order
+    return sparse.csr_array(
+        (np.full(len(nodes), 1 / 3), (nodes, nearest.clip(0, count - 1))), (len(line.nodes), count)
+    )
 
 
 def _pooling(nodes: Vector, most: float) -> tuple[Vector, Any]:
-    """Some of the nodes, and the sparse matrix that averages around each."""
+    """Some of the nodes, and the matrix that averages around each."""
     from scipy import sparse
 
     every = np.arange(len(nodes))
     kept = np.unique(np.linspace(0, len(nodes) - 1, max(round(most), 2)).round().astype(int))
     owner = np.searchsorted((kept[1:] + kept[:-1]) / 2, every)
-    return nodes[kept], sparse.csr_array((1 / np.bincount(owner)[owner], (owner, every)))
+    pool = sparse.csr_array((1 / np.bincount(owner)[owner], (owner, every)))
+    return nodes[kept], pool.toarray() if len(nodes) <= _DENSE else pool
 
 
 def _tents(line: Line) -> Form:
-    gaps = np.diff(line.nodes)
-    heights = np.zeros(2 * len(gaps) + 1)
-    heights[1::2] = gaps**line.order / 2**line.order
+    places = np.interp(np.arange(2 * len(line.nodes) - 1) / 2, np.arange(len(line.nodes)), line.nodes)
+    first = np.clip(np.arange(len(line.nodes) - 1) - (line.order - 1) // 2, 0, len(line.nodes) - line.order)
+    heights = np.zeros(len(places))
+    heights[1::2] = abs(places[1::2, None] - line.nodes[first[:, None] + np.arange(line.order)]).prod(axis=1)
     if line.order == 4:
-        heights[[1, -2]] *= 6.0  # a cubic spline's end intervals have support from one side only
-    places = np.interp(np.arange(len(heights)) / 2, np.arange(len(line.nodes)), line.nodes)
+        heights[3:-3] /= 6.0  # away from its ends, a cubic spline does better than the local cubic
     return TensorProduct((broken_line(places),), heights[None])
 
 

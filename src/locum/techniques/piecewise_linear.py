@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError
-from locum.forms import Affine, Form, chain, summed
+from locum.forms import Affine, Form, chain
 from locum.forms.simplices import Simplices
 from locum.forms.tensor_product import TensorProduct, broken_line
-from locum.numerics.arrays import IntMatrix, Matrix
+from locum.numerics.arrays import IntMatrix, Matrix, Vector
 from locum.training import Fit, Job, Request, Sample, Technique
 
 _FLAT = 1e-9  # the spread, relative to the widest, below which the runs do not extend in a direction
@@ -37,16 +37,16 @@ class PiecewiseLinear(Technique):
                 f"piecewise_linear takes at most {most} runs in {dimensions} dimensions, where the simplices "
                 f"multiply beyond that, and has {rows}. Use 'gp', 'sparse_gp' or 'auto'."
             )
-        plane = Affine(np.linalg.lstsq(points, sample.y)[0].T, np.zeros(sample.y.shape[1]))
-        residuals = sample.y - plane(points)
-        vertices = _delaunay(points) if dimensions > 1 else None
-        pieces = (
-            _segments(points, residuals)
-            if vertices is None
-            else Simplices(points, vertices, residuals, _facets(points))
-        )
-        details = {"dimensions": dimensions, "simplices": rows - 1 if vertices is None else len(vertices)}
-        return Fit(form=chain(frame, summed([pieces, plane])), details=details)
+        plane = np.linalg.lstsq(points, sample.y)[0]
+        if dimensions == 1:
+            form, count = _segments(points, sample.y, plane[0]), rows - 1
+        else:
+            vertices = _delaunay(points)
+            form, count = (
+                Simplices(points, vertices, sample.y - points @ plane, _facets(points), plane),
+                len(vertices),
+            )
+        return Fit(form=chain(frame, form), details={"dimensions": dimensions, "simplices": count})
 
 
 def _frame(x: Matrix) -> Form:
@@ -58,11 +58,13 @@ def _frame(x: Matrix) -> Form:
     return Affine(matrix, -matrix @ centre)
 
 
-def _segments(points: Matrix, values: Matrix) -> Form:
-    """In one dimension, with a level piece added at each end."""
+def _segments(points: Matrix, values: Matrix, slopes: Vector) -> Form:
+    """In one dimension, with a piece of these slopes added at each end."""
     nodes, rows = np.unique(points[:, 0], return_index=True)
     axis = broken_line(np.concatenate([[nodes[0] - 1], nodes, [nodes[-1] + 1]]))
-    return TensorProduct.of([axis], values[np.pad(rows, 1, "edge")])
+    return TensorProduct.of(
+        [axis], np.vstack([values[rows[0]] - slopes, values[rows], values[rows[-1]] + slopes])
+    )
 
 
 def _delaunay(points: Matrix) -> IntMatrix:

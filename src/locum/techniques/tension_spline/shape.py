@@ -27,18 +27,20 @@ class Shape:
 
     @staticmethod
     def of(nodes: Vector, values: Vector, convex: bool) -> Shape:
-        """An interval is monotone unless a neighbour turns back, and convex if both its ends are."""
+        """An interval is monotone unless it is at a summit, and convex if both its ends are."""
         gaps, rises = np.diff(nodes), np.diff(values)
         secants = rises / gaps
         signs = np.sign(rises) * (abs(rises) > _ROUNDING)
-        around = np.pad(signs, 1, "edge")
-        trends = signs * (around[:-2] * signs >= 0) * (around[2:] * signs >= 0)
         if len(nodes) == 2:
-            return Shape(secants, trends, np.zeros(1), np.ones(1, bool))
+            return Shape(secants, signs, np.zeros(1), np.ones(1, bool))
         changes = np.diff(secants)
         rounding = _ROUNDING * (1 + abs(secants[1:])) * (1 / gaps[:-1] + 1 / gaps[1:])
         turns = np.pad(np.sign(changes) * (abs(changes) > rounding), 2, "edge")
         before, left, right, after = turns[:-3], turns[1:-2], turns[2:-1], turns[3:]
+        # The curve may pass the data at a rounded summit, but not at a spike or on a plateau.
+        around = np.pad(signs, 1, "edge")
+        rounded = (around[:-1] * around[1:] < 0) & ((turns[1:-1] == turns[:-2]) | (turns[1:-1] == turns[2:]))
+        trends = signs * ~(rounded[:-1] | rounded[1:])
         summit = (abs(before + left + right + after) == 4) & (around[:-2] * around[2:] < 0)
         # Three points in line are a straight stretch, unless the data bend opposite ways on either side.
         in_line = ((left == 0) & (before * right >= 0)) | ((right == 0) & (left * after >= 0))
@@ -68,8 +70,9 @@ class Shape:
         return slopes
 
     def pinned(self) -> Mask:
-        """The nodes whose slopes a straight neighbour or an end decides."""
-        return np.append(True, self.straight) | np.append(self.straight, True)
+        """The nodes whose slopes a straight neighbour, a spike or an end decides."""
+        spikes = np.pad(self.trends[:-1] * self.trends[1:] < 0, 1)
+        return spikes | np.append(True, self.straight) | np.append(self.straight, True)
 
     def broken(self, slopes: Vector, tensions: Vector, which: Mask | slice = slice(None)) -> Mask:
         """Whether each of the intervals `which`, at these tensions, loses its shape."""

@@ -26,7 +26,7 @@ from locum.techniques.gp import GP
 from locum.techniques.tensor.assembly import Layout, expanded, monotone
 from locum.techniques.tensor.bases import Basis, Kriging, Linear, Spline
 from locum.techniques.tensor.holes import Filled, fill_holes
-from locum.techniques.tensor.smoothing import Smoother, by_gcv, by_held_out_nodes, is_noisy
+from locum.techniques.tensor.smoothing import Smoother, by_gcv, is_noisy, smoothed
 from locum.training import Fit, Job, Request, Runs, Sample, Technique
 
 _BASES = ("auto", "spline", "piecewise_linear", "gp", "linear")
@@ -88,19 +88,25 @@ class Tensor(Technique):
         bases = [_basis(factor, nodes, sample, kinds, rises) for factor, nodes in pairs]
         layout = Layout(sample.x.shape[1], [factor.columns for factor in grid.factors], bases)
         weights = grid.table(np.ones(len(sample)) if sample.weights is None else sample.weights)
-        nodes = self._nodes(layout, grid.table(sample.y), weights, job)
+        nodes, notices = _steadied(self._nodes(layout, grid.table(sample.y), weights, job), kinds, sample)
         if (on_nodes := snapped(grid, sample.x)) is not None:
             y = moved(sample, on_nodes, expanded(nodes.layout, nodes.values))
-            nodes = self._nodes(layout, grid.table(y), weights, job)
+            nodes, notices = _steadied(self._nodes(layout, grid.table(y), weights, job), kinds, sample)
             for _ in range(0 if nodes.smoother else 2):
                 y = moved(sample, on_nodes, _form(nodes, weights, signs))
                 nodes = replace(nodes, values=np.where(grid.seen[..., None], grid.table(y), nodes.values))
         variance, noise = _variances(nodes, grid, sample)
-        details = described(grid, sample, basis=[basis.name for basis in bases])
+        details = described(grid, sample, basis=[basis.name for basis in nodes.layout.bases])
         details |= {"smoothed": bool(nodes.smoother)} | (
             {"hole_penalty_order": nodes.filled.order} if grid.holes else {}
         )
-        return Fit(form=_form(nodes, weights, signs), variance=variance, noise=noise, details=details)
+        return Fit(
+            form=_form(nodes, weights, signs),
+            variance=variance,
+            noise=noise,
+            details=details,
+            notices=notices,
+        )
 
     def _kinds(self, sample: Sample) -> list[str]:
         """The basis asked for, for each column."""
@@ -122,13 +128,8 @@ class Tensor(Technique):
         if not told and not is_noisy(filled.table, seen, by_gcv(filled.table, layout.bases, 4)):
             return _Nodes(layout, filled.table, filled)
         layout = _tuned(layout, filled.table, True, job)
-        smoother = min(
-            (by_gcv(filled.table, layout.bases, order) for order in (2, 3, 4)), key=lambda s: s.score
-        )
-        if np.ptp(weights) < 1e-9:
-            return _Nodes(layout, smoother(table), filled, smoother)
-        smoother = by_held_out_nodes(smoother, filled.table, weights, job)
-        return _Nodes(layout, smoother.weighted(filled.table, weights), filled, smoother)
+        smoother, values = smoothed(filled.table, weights, layout.bases, job)
+        return _Nodes(layout, values, filled, smoother)
 
 
 def _factored(grid: Grid, sample: Sample, kinds: list[str], rises: IntVector) -> Grid:
@@ -144,7 +145,8 @@ def _factored(grid: Grid, sample: Sample, kinds: list[str], rises: IntVector) ->
 
     split = grid.split(apart)
     if split.fill < LEAST_FILL / 2:
-        tied = [name for f in grid.factors if len(grid.parts(f)) > 1 for name in input_names(f, sample)]
+        parted = [factor for factor in grid.factors if len(grid.parts(factor)) > 1 and apart(factor)]
+        tied = [name for factor in parted for name in input_names(factor, sample)]
         raise LocumError(
             f"The inputs {listing(map(repr, tied))} vary together and make no grid, so tensor cannot "
             "give one of them a spline or make it monotone. Ask that of other inputs, or use 'boosted_trees'."
@@ -175,6 +177,20 @@ def _tuned(layout: Layout, table: np.ndarray, noisy: bool, job: Job) -> Layout:
     return replace(layout, bases=bases)
 
 
+def _steadied(nodes: _Nodes, kinds: list[str], sample: Sample) -> tuple[_Nodes, tuple[str, ...]]:
+    bases, notices = list(nodes.layout.bases), []
+    for k, (basis, (j, *_)) in enumerate(zip(nodes.layout.bases, nodes.layout.columns, strict=True)):
+        if isinstance(basis, Spline) and kinds[j] == "auto":
+            bases[k] = basis.steadied(unfolded(nodes.values, k))
+        if bases[k] is not basis:
+            notices.append(
+                f"The levels of {sample.columns[j].input.name!r} are too uneven for a cubic spline, "
+                "so straight lines join them. If they are spaced by ratios, name the input in "
+                "transform=[...] to fit its log."
+            )
+    return replace(nodes, layout=replace(nodes.layout, bases=bases)), tuple(notices)
+
+
 def _form(nodes: _Nodes, weights: np.ndarray, signs: list[int]) -> Form:
     if not any(signs):
         return expanded(nodes.layout, nodes.values)
@@ -185,7 +201,7 @@ def _form(nodes: _Nodes, weights: np.ndarray, signs: list[int]) -> Form:
 def _variances(nodes: _Nodes, grid: Grid, sample: Sample) -> tuple[Form, Form]:
     """The model's own variance, and the noise's."""
     layout, noise = nodes.layout, np.zeros(sample.y.shape[1])
-    at_nodes = nodes.filled.variance * ~grid.seen
+    at_nodes = nodes.filled.variance
     if nodes.smoother:
         used = float(nodes.smoother.kept.sum())
         misses = (nodes.values.reshape(grid.size, -1)[grid.cells] - sample.y) ** 2

@@ -37,7 +37,11 @@ def expanded(layout: Layout, table: np.ndarray) -> Form:
     """Solved directly, axis by axis (de Boor 1979)."""
     for axis, basis in enumerate(layout.bases):
         table = each_line(basis.coefficients, table, axis)
-    product = TensorProduct.of([basis.axis for basis in layout.bases], table)
+    return _product(layout, table)
+
+
+def _product(layout: Layout, coefficients: np.ndarray) -> Form:
+    product = TensorProduct.of([basis.axis for basis in layout.bases], coefficients)
     if not all(isinstance(basis, Spline) for basis in layout.bases):
         return chain(stack([layout.own(k, basis.features) for k, basis in enumerate(layout.bases)]), product)
     order = [columns[0] for columns in layout.columns]
@@ -57,38 +61,49 @@ def monotone(layout: Layout, table: np.ndarray, weights: np.ndarray, signs: Sequ
     """
     ordered, others = np.flatnonzero(signs).tolist(), [k for k, sign in enumerate(signs) if not sign]
     require_memory(40.0 * table.size * 2 ** len(ordered), "This monotone spline", "Name fewer inputs.")
-    net, axes, slopes = table[..., 0], [], []
-    for k in ordered:
-        basis = layout.bases[k]
-        assert isinstance(basis, Spline)
-        turned = np.arange(len(basis.nodes))[:: signs[k]]  # a falling input is a rising one, negated
-        nodes, weights = signs[k] * basis.nodes[turned, 0], weights.take(turned, k)
+    net, axes = _control_net(layout, table, weights, signs)
+    running = RunningMax(np.array([axes[k].size for k in ordered]))
+    net = net.transpose(*others, *ordered).reshape(*(net.shape[k] for k in others), -1)
+    lifted = running(net.reshape(-1, running.n_in))
+    # Splines are never negative within the grid, so rising coefficients need no check at each query.
+    splines = len(ordered) > 1 and all(isinstance(basis, Spline) for basis in layout.bases)
+    settled = not others or (splines and abs(lifted - net.reshape(lifted.shape)).max() < 1e-12)
+    direct = others + ordered if settled else ordered
+    gains = np.array([signs[k] or 1 for k in direct])
+    rising = elementwise(layout.inputs, sources=[layout.columns[k][0] for k in direct], gain=gains)
+    low, high = np.array([axes[k].pieces.breaks[[0, -1]] for k in direct]).T
+    held = rising if len(direct) == 1 else chain(rising, clamped(low, high))
+    if settled:
+        inside = chain(held, TensorProduct(tuple(axes[k] for k in direct), lifted.reshape(1, -1)))
+    else:
+        controls = chain(_product(layout.only(others), net), running)
+        terms = multiplied(controls, chain(held, _splines([axes[k] for k in ordered])))
+        inside = chain(terms, Affine(np.ones((1, terms.n_out)), np.zeros(1)))
+    if len(direct) == 1:
+        return inside
+    # One input's tangent beyond its edge could fall along another, so several go on at their mean slopes.
+    slopes = gains * [np.mean(table.take(-1, k) - table.take(0, k)) for k in direct] / (high - low)
+    slopes[-len(ordered) :] = np.maximum(slopes[-len(ordered) :], 0.0)
+    return summed([inside, chain(summed([rising, held], [1, -1]), Affine(slopes[None], np.zeros(1)))])
+
+
+def _control_net(
+    layout: Layout, table: np.ndarray, weights: np.ndarray, signs: Sequence[int]
+) -> tuple[np.ndarray, list[Axis]]:
+    """The coefficients, and each factor's axis."""
+    net, axes = table[..., 0], [basis.axis for basis in layout.bases]
+    for k in np.flatnonzero(signs).tolist():
+        turned = np.arange(table.shape[k])[:: signs[k]]  # a falling input is a rising one, negated
+        nodes, weights = signs[k] * layout.bases[k].nodes[turned, 0], weights.take(turned, k)
         net = each_line(partial(_isotonic, weights=unfolded(weights, k)), net.take(turned, k), k)
-        slopes.append(np.mean(net.take(-1, k) - net.take(0, k)) / np.ptp(nodes))
         knots = np.pad(nodes, 1, "edge")
-        if basis.degree > 1:
+        if layout.bases[k].name == "spline":
             net, weights = each_line(partial(_control_values, nodes), net, k), weights.repeat(2, k)
             knots = knots.repeat(2)
-        axes.append(Axis(net.shape[k], knots))
-    sources = [layout.columns[k][0] for k in ordered]
-    rising = elementwise(layout.inputs, sources=sources, gain=[signs[k] for k in ordered])
-    # One input's tangent beyond its edge could fall along another, so several go on at their mean slopes.
-    held = (
-        rising
-        if len(axes) == 1
-        else chain(rising, clamped(*np.array([a.pieces.breaks[[0, -1]] for a in axes]).T))
-    )
-    running = RunningMax(np.array([axis.size for axis in axes]))
-    net = net.transpose(*others, *ordered).reshape(*(net.shape[k] for k in others), -1)
-    if others:
-        terms = multiplied(chain(expanded(layout.only(others), net), running), chain(held, _products(axes)))
-        inside = chain(terms, Affine(np.ones((1, terms.n_out)), np.zeros(1)))
-    else:
-        inside = chain(held, TensorProduct(tuple(axes), running(net[None])))
-    if len(axes) == 1:
-        return inside
-    beyond = chain(summed([rising, held], [1, -1]), Affine(np.maximum([slopes], 0.0), np.zeros(1)))
-    return summed([inside, beyond])
+        axes[k] = Axis(net.shape[k], knots)
+    for k in np.flatnonzero(np.equal(signs, 0)).tolist():
+        net = each_line(layout.bases[k].coefficients, net, k)
+    return net, axes
 
 
 def _isotonic(lines: Matrix, weights: Matrix) -> Matrix:
@@ -115,7 +130,7 @@ def _control_values(nodes: Vector, lines: Matrix) -> Matrix:
     return net
 
 
-def _products(axes: Sequence[Axis]) -> Form:
+def _splines(axes: Sequence[Axis]) -> Form:
     """Every product of one B-spline from each axis."""
     require_memory(24.0 * max(axis.size for axis in axes) ** 2, "This monotone spline", "Use fewer levels.")
     places = np.indices([axis.size for axis in axes]).reshape(len(axes), -1)

@@ -18,7 +18,8 @@ from locum.techniques._splines import divided_differences, interpolant
 from locum.techniques.tensor_gp.search import PROFILES, Process, likelihood_of, search
 from locum.training import Job
 
-LONGEST_SMOOTHED = 600  # levels; a spectrum costs their cube
+_LONGEST_SMOOTHED = 600  # levels; a spectrum costs their cube
+_UNEVEN, _GRADED = 5.0, 15.0  # empirical amplifications; half-decade steps pass both
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Basis:
         """The eigenvectors of DᵀD in rows, and its rising eigenvalues (Demmler and Reinsch's basis)."""
         from scipy import sparse
 
-        if len(self.nodes) > LONGEST_SMOOTHED:
+        if len(self.nodes) > _LONGEST_SMOOTHED:
             return sparse.eye_array(len(self.nodes), format="csr"), np.zeros(len(self.nodes))
         _, sizes, vectors = np.linalg.svd(self.roughness(order) @ np.eye(len(self.nodes)))
         return vectors[::-1], np.append(sizes**2, np.zeros(len(vectors) - len(sizes)))[::-1]
@@ -79,9 +80,28 @@ class Spline(Basis):
             return self.coefficients(np.eye(len(self.nodes))) @ lines
         return interpolant(self.nodes[:, 0], lines, self.degree).c
 
+    def steadied(self, lines: Matrix) -> Spline:
+        """Straight pieces if the nodes are so uneven that a cubic may swing, and it does on these lines."""
+        if self._amplification < _UNEVEN:
+            return self
+        t, misses = self.nodes[:, 0], {1: 0.0, 3: 0.0}
+        for level in 1 + np.argsort(t[:-2] - t[2:])[:3]:  # those with the most room around them
+            for degree in misses:
+                others = interpolant(np.delete(t, level), np.delete(lines, level, axis=0), degree)
+                misses[degree] += np.sum((others(t[level]) - lines[level]) ** 2)
+        return self if misses[3] < 0.5 * misses[1] else replace(self, degree=1)
+
+    @cached_property
+    def _amplification(self) -> float:
+        """About how much a cubic spline magnifies errors at the nodes (its Lebesgue constant): 2 if even."""
+        t, signs = self.nodes[:, 0], np.random.default_rng(0).choice([-1.0, 1.0], (len(self.nodes), 8))
+        return float(abs(interpolant(t, signs)((t[1:] + t[:-1]) / 2)).max())
+
     def roughness(self, order: int) -> Any:
-        t, order = self.nodes[:, 0], min(order, len(self.nodes) - 1)
-        return divided_differences(t, order).multiply(np.sqrt(t[order:] - t[:-order])[:, None]).tocsr()
+        # On graded nodes, a penalty by distance would carry noise from narrow gaps across wide ones.
+        t = np.linspace(-1, 1, len(self.nodes)) if self._amplification > _GRADED else self.nodes[:, 0]
+        order = min(order, len(t) - 1)
+        return divided_differences(t, order) * np.sqrt(t[order:] - t[:-order])[:, None]
 
 
 @dataclass(frozen=True, eq=False)

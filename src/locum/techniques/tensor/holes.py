@@ -13,39 +13,40 @@ from locum.training import Job
 
 _ORDERS = (2, 3, 4, 6)
 _DIRECT = 1200  # holes; up to here the preconditioner is the system's own Cholesky factor
-_DENSE = 200  # levels
 _ANISOTROPY = 1e6  # the most that one factor's penalty may outweigh another's
 
 
 @dataclass(frozen=True, eq=False)
 class Filled:
-    """`variance` is the mean squared error of filling in nodes whose values were known."""
+    """`variance` is the expected squared error at each node."""
 
     table: np.ndarray
+    variance: np.ndarray
     order: int = 0
-    variance: float = 0.0
 
 
 def fill_holes(table: np.ndarray, seen: Mask, bases: Sequence[Basis], job: Job) -> Filled:
     """The penalty's order rises for as long as it predicts some hidden runs better."""
     holes = int((~seen).sum())
     if not holes:
-        return Filled(table)
+        return Filled(table, np.zeros(seen.shape))
     plane = _plane(table, seen, bases)
     rest, runs = (table - plane) * seen[..., None], np.flatnonzero(seen)
     hidden = job.random(3).permutation(runs)[: max(min(len(runs) // 8, max(holes // 8, 100)), 1)]
     fewer = seen.copy()
     fewer.flat[hidden] = False
-    best = Filled(rest, _ORDERS[0], np.inf)
-    for order, filled in _ladder(rest * fewer[..., None], fewer, bases, job):
-        variance = float(np.mean((filled - rest).reshape(seen.size, -1)[hidden] ** 2))
-        if variance > 0.95 * best.variance:
+    fills, errors = [], []
+    for filled in _ladder(rest * fewer[..., None], fewer, bases, job):
+        fills.append(filled)
+        errors.append(np.mean((filled - rest).reshape(seen.size, -1)[hidden] ** 2))
+        if len(errors) > 1 and (errors[-1] > 0.95 * errors[-2] or job.out_of_time()):
             break
-        best = Filled(filled, order, variance)
-        if job.out_of_time():
-            break
-    filled = _least_rough(np.where(seen[..., None], rest, best.table), seen, bases, best.order, job)
-    return Filled(np.where(seen[..., None], table, filled + plane), best.order, best.variance)
+    best = len(errors) - 1 - int(errors[-1] > 0.95 * errors[-2])
+    filled = _least_rough(np.where(seen[..., None], rest, fills[best]), seen, bases, _ORDERS[best], job)
+    # The last two orders disagree most deep in a hole, which the hidden runs alone would not show.
+    doubt = ((fills[-1] - fills[-2]) ** 2).mean(axis=-1)
+    variance = errors[best] * (0.5 + 0.5 * doubt / (doubt.flat[hidden].mean() + 1e-30)) * ~seen
+    return Filled(np.where(seen[..., None], table, filled + plane), variance, _ORDERS[best])
 
 
 def conjugate_gradients(
@@ -61,8 +62,9 @@ def conjugate_gradients(
     def operator(work: Callable[[np.ndarray], np.ndarray]) -> Any:
         return LinearOperator((side.size,) * 2, lambda v: work(v.reshape(side.shape)).ravel(), dtype=float)
 
-    solution, _ = cg(operator(times), side.ravel(), rtol=tolerance, maxiter=steps, M=operator(precondition))
-    return solution.reshape(side.shape)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a side that is all rounding can make it break down
+        found, _ = cg(operator(times), side.ravel(), rtol=tolerance, maxiter=steps, M=operator(precondition))
+    return found.reshape(side.shape) if np.isfinite(found).all() else np.zeros(side.shape)
 
 
 def _plane(table: np.ndarray, seen: Mask, bases: Sequence[Basis]) -> np.ndarray:
@@ -76,14 +78,12 @@ def _plane(table: np.ndarray, seen: Mask, bases: Sequence[Basis]) -> np.ndarray:
     return plane
 
 
-def _ladder(
-    table: np.ndarray, seen: Mask, bases: Sequence[Basis], job: Job
-) -> Iterator[tuple[int, np.ndarray]]:
+def _ladder(table: np.ndarray, seen: Mask, bases: Sequence[Basis], job: Job) -> Iterator[np.ndarray]:
     """Each order starts from the one below, whose system is far better conditioned."""
     table = _least_rough(table, seen, bases, 1, job)
     for order in _ORDERS:
         table = _least_rough(table, seen, bases, order, job)
-        yield order, table
+        yield table
 
 
 def _least_rough(start: np.ndarray, seen: Mask, bases: Sequence[Basis], order: int, job: Job) -> np.ndarray:
@@ -117,7 +117,7 @@ def _penalties(table: np.ndarray, seen: Mask, bases: Sequence[Basis], order: int
         size = matrix.diagonal().mean()
         rough = (squares[complete] if complete.sum() >= 8 else squares).mean()
         weights.append(size / (rough + 1e-30 * size))
-        matrices.append((matrix @ np.eye(len(basis.nodes)) if len(basis.nodes) <= _DENSE else matrix) / size)
+        matrices.append(matrix / size)
     shares = np.minimum(np.array(weights) / min(weights), _ANISOTROPY)
     return [matrix * share for matrix, share in zip(matrices, shares, strict=True)]
 

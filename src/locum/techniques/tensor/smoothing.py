@@ -59,6 +59,25 @@ class Smoother:
         return along_all([each.T for each in self.vectors], components)
 
 
+def smoothed(
+    table: np.ndarray, weights: np.ndarray, bases: Sequence[Basis], job: Job
+) -> tuple[Smoother, np.ndarray]:
+    """The smoother that predicts best, and its values at the nodes. Holes have no weight."""
+
+    def best(values: np.ndarray) -> Smoother:
+        return min((by_gcv(values, bases, order) for order in (2, 3, 4)), key=lambda each: each.score)
+
+    smoother = best(table)
+    if np.ptp(weights) < 1e-9:
+        return smoother, smoother(table)
+    weights = weights / weights.mean()
+    for _ in range(2):  # filled holes look like signal; the fit plus its weighted residuals has white noise
+        values = smoother.weighted(table, weights)
+        smoother = best(values + weights[..., None] * (table - values))
+    smoother = _by_held_out_nodes(smoother, table, weights, job)
+    return smoother, smoother.weighted(table, weights)
+
+
 def by_gcv(table: np.ndarray, bases: Sequence[Basis], order: int) -> Smoother:
     """Each factor's strength in turn, by generalised cross-validation."""
     vectors, spectra = zip(*(basis.spectrum(order) for basis in bases), strict=True)
@@ -97,7 +116,7 @@ def is_noisy(table: np.ndarray, seen: np.ndarray, smoother: Smoother) -> bool:
     return bool(np.median(residuals) > 0.15 * residuals.mean())
 
 
-def by_held_out_nodes(smoother: Smoother, table: np.ndarray, weights: np.ndarray, job: Job) -> Smoother:
+def _by_held_out_nodes(smoother: Smoother, table: np.ndarray, weights: np.ndarray, job: Job) -> Smoother:
     """The overall strength where weights or holes leave the criterion above only a guide."""
     runs = np.flatnonzero(weights)
     folds = [runs[rows] for rows in job.folds(len(runs), None, 8)][: max(4000 // len(runs), 1)]

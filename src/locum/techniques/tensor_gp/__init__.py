@@ -28,7 +28,7 @@ class TensorGP(Technique):
     """A Gaussian process for runs on a grid, of up to millions of nodes; a few may be missing.
 
     Args:
-        kernel: The profile of every factor's kernel; by default each factor gets the most probable one.
+        kernel: The profile of every factor's kernel; by default each factor gets its own.
         warp: Whether to learn a smooth stretching of each input.
     """
 

@@ -1,9 +1,10 @@
-"""Choosing each factor's kernel and the hyperparameters, by their evidence."""
+"""Choosing the most probable hyperparameters, and each factor's kernel."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _NO_NUGGET = {"nugget": np.array([-39.0])}
 _EXACT = 2e-9
 _SEARCH_NODES = 3000  # times the effort; a larger grid is thinned for the search
 _SEARCH_OUTPUTS = 8
+_CLEAR = 0.1  # a smaller change in the held-out squared error leaves the choice to the evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,17 @@ class Process:
         spans, kernels = self.likelihood.spans, self.likelihood.kernels(self.values)
         own = [elementwise(spans[-1].stop, sources=span) for span in spans]
         return [chain(*pair) for pair in zip(own, kernels, strict=True)]
+
+    @cached_property
+    def level_error(self) -> float:
+        """The mean squared error at inner levels that are left out, summed over the factors."""
+        solved, total = self.likelihood.solve(self.values), 0.0
+        for axis, nodes in enumerate(self.likelihood.nodes):
+            inner = np.ones(len(nodes), bool)
+            inner[nodes.argmin(axis=0)] = inner[nodes.argmax(axis=0)] = False
+            if inner.any():
+                total += solved.system.left_out_squares(solved.weights, axis)[inner].mean()
+        return total
 
     def of(self, y: Matrix) -> Process:
         return replace(self, likelihood=replace(self.likelihood, y=y))
@@ -92,7 +105,8 @@ def _tuned(
     likelihood = replace(likelihood, profiles=profiles)
     limits = {"tolerance": max(0.1, 5e-4 * likelihood.y.size)} | limits
     tuned = tune(likelihood, start, _NO_NUGGET if job.exact else {}, stop=job.out_of_time, **limits)
-    return Process(likelihood, tuned.values, tuned.evidence)
+    process = Process(likelihood, tuned.values, tuned.evidence)
+    return _interpolating(process) if job.exact else process
 
 
 def _better(best: Process, profiles: tuple[str, ...], job: Job) -> Process:
@@ -103,7 +117,10 @@ def _better(best: Process, profiles: tuple[str, ...], job: Job) -> Process:
     for new, old, span in pairs:  # like smoothness needs far shorter scales of a squared exponential
         change = (new == "squared_exponential") - (old == "squared_exponential")
         start["scales"] = start["scales"] + change * np.isin(np.arange(len(start["scales"])), span)
-    rival = _tuned(best.likelihood, profiles, start, job, rival=best.evidence)
+    rival = _tuned(best.likelihood, profiles, start, job)
+    # The evidence mostly counts the finest wiggles at the nodes, and users predict between levels.
+    if abs(rival.level_error - best.level_error) > _CLEAR * best.level_error:
+        return rival if rival.level_error < best.level_error else best
     return rival if rival.evidence > best.evidence else best
 
 
@@ -112,7 +129,9 @@ def _interpolating(process: Process) -> Process:
     for _ in range(60):
         if process.miss() < _EXACT:
             break
-        process = replace(process, values=process.values | {"scales": process.values["scales"] + 0.2})
+        values = process.values | {"scales": process.values["scales"] + 0.2}
+        lost = process.likelihood.solve(values).value - process.likelihood.solve(process.values).value
+        process = Process(process.likelihood, values, process.evidence - lost)
     return process
 
 
