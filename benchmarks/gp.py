@@ -34,15 +34,15 @@ def ours(x, y, kernel):
 
 
 def fit():
-    """Matérn 5/2 with a constant trend, by maximum likelihood, on both sides."""
+    """The squared-exponential kernel, which both sides define alike, with a constant trend."""
     import pylibkriging
 
     x_test, y_test = sample(2000, 1)
     for rows in (100, 400, 1000, 2000):
         x, y = sample(rows)
         models = {}
-        mine = seconds(lambda x=x, y=y, m=models: m.update(ours=ours(x, y, "matern52")), budget=8)
-        peer = seconds(lambda x=x, y=y, m=models: m.update(peer=pylibkriging.Kriging(y, x, "matern5_2")))
+        mine = seconds(lambda x=x, y=y, m=models: m.update(ours=ours(x, y, "squared_exponential")), budget=8)
+        peer = seconds(lambda x=x, y=y, m=models: m.update(peer=pylibkriging.Kriging(y, x, "gauss")))
         errors = (
             rrms(models["ours"](x_test), y_test),
             rrms(models["peer"].predict(x_test, False, False, False)[0], y_test),
@@ -69,7 +69,7 @@ def predictors(x, y):
         "scikit-learn": GaussianProcessRegressor(kernels.RBF([1.0] * INPUTS), alpha=1e-8, optimizer=None)
         .fit(x, y)
         .predict,
-        "egobox": egobox.Gpx.builder(n_start=0, theta_init=[0.1] * INPUTS).fit(x, y).predict,
+        "egobox": egobox.Gpx.builder(theta_n_start=0, theta_init=[0.1] * INPUTS).fit(x, y).predict,
         "SMT": smt.predict_values,
     }
 

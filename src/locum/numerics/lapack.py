@@ -13,6 +13,8 @@ from numba.extending import get_cython_function_address
 
 from locum.numerics.arrays import Matrix
 
+_LEAF = 72
+
 
 @cache
 def _routine(library: str, name: str, arguments: int) -> Callable[..., None]:
@@ -30,10 +32,10 @@ def _address(matrix: Matrix, shape: tuple[int, int]) -> int:
     return matrix.ctypes.data
 
 
-def _on_triangle(name: str, matrix: Matrix, *flags: bytes) -> bool:
+def _on_triangle(name: str, matrix: Matrix) -> bool:
     count, info = len(matrix), ctypes.c_int()
     size, address = _integer(count), _address(matrix, (count, count))
-    _routine("lapack", name, 5 + len(flags))(b"U", *flags, size, address, size, ctypes.byref(info))
+    _routine("lapack", name, 5)(b"U", size, address, size, ctypes.byref(info))
     return info.value == 0
 
 
@@ -43,13 +45,32 @@ def factorise(matrix: Matrix) -> bool:
 
 
 def invert_factorised(factor: Matrix) -> bool:
-    """Replace a Cholesky factor by the lower triangle of its matrix's inverse."""
-    return _on_triangle("dpotri", factor)
+    """Replace a Cholesky factor by the lower triangle of its matrix's inverse, as `potri` does."""
+    return invert_triangle(factor) and _on_triangle("dlauum", factor)
 
 
 def invert_triangle(factor: Matrix) -> bool:
-    """Replace the lower triangle by its own inverse."""
-    return _on_triangle("dtrtri", factor, b"N")
+    """Replace the lower triangle by its own inverse. Halving it turns most of the work into products, which
+    OpenBLAS does three times as fast as its own `trtri`."""
+    stride, first = len(factor), _address(factor, (len(factor), len(factor)))
+    leading, info = _integer(stride), ctypes.c_int()
+    invert, multiply = _routine("lapack", "dtrtri", 6), _routine("blas", "dtrmm", 11)
+
+    def invert_block(start: int, size: int) -> bool:
+        corner = first + 8 * start * (stride + 1)
+        if size <= _LEAF:
+            invert(b"U", b"N", _integer(size), corner, leading, ctypes.byref(info))
+            return info.value == 0
+        half = size // 16 * 8
+        if not (invert_block(start, half) and invert_block(start + half, size - half)):
+            return False
+        between, shape = corner + 8 * half * stride, (_integer(half), _integer(size - half))
+        for side, sign, triangle in ((b"L", -1.0, corner), (b"R", 1.0, between + 8 * half)):
+            scale = ctypes.byref(ctypes.c_double(sign))
+            multiply(side, b"U", b"N", b"N", *shape, scale, triangle, leading, between, leading)
+        return True
+
+    return invert_block(0, stride)
 
 
 def _with_triangle(name: str, rows: Matrix, factor: Matrix, transposed: bool) -> Matrix:
