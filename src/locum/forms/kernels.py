@@ -53,16 +53,22 @@ def kernel_row(
         for i in range(count):
             parts[g, i] = 0.0
         j = bounds[g]
-        while j + 1 < bounds[g + 1]:
-            u = x[row, j]
-            v = x[row, j + 1]
+        while (
+            j + 4 <= bounds[g + 1]
+        ):  # four inputs a pass, since storing the sum costs as much as adding to it
+            u0 = x[row, j]
+            u1 = x[row, j + 1]
+            u2 = x[row, j + 2]
+            u3 = x[row, j + 3]
             for i in range(count):
-                parts[g, i] += (u - centres[j, i]) ** 2 + (v - centres[j + 1, i]) ** 2
-            j += 2
-        if j < bounds[g + 1]:
-            u = x[row, j]
+                pair = (u0 - centres[j, i]) ** 2 + (u1 - centres[j + 1, i]) ** 2
+                parts[g, i] += pair + (u2 - centres[j + 2, i]) ** 2 + (u3 - centres[j + 3, i]) ** 2
+            j += 4
+        while j < bounds[g + 1]:
+            u0 = x[row, j]
             for i in range(count):
-                parts[g, i] += (u - centres[j, i]) ** 2
+                parts[g, i] += (u0 - centres[j, i]) ** 2
+            j += 1
         share = profiles[g, 0]
         shape = profiles[g, 1]
         if families[g] == GAUSSIAN:

@@ -37,10 +37,12 @@ def exp(t: float) -> float:
     shifted = t * 1.4426950408889634 + 6755399441055744.0  # adding 1.5 * 2**52 rounds to a whole number
     k = shifted - 6755399441055744.0
     r = t - k * 0.6931471803691238 - k * 1.9082149292705877e-10
-    p = 1 / 479001600 + r * (1 / 6227020800)
-    p = 1 / 40320 + r * (1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r * p)))
-    p = 1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * p)))
-    p = 1.0 + r * (1.0 + r * (0.5 + r * (1 / 6 + r * p)))
+    r2 = r * r  # Taylor's series in Estrin's order, whose short chains keep the processor busy
+    r4 = r2 * r2
+    low = (0.5 + r * (1 / 6)) + r2 * (1 / 24 + r * (1 / 120))
+    middle = (1 / 720 + r * (1 / 5040)) + r2 * (1 / 40320 + r * (1 / 362880))
+    high = (1 / 3628800 + r * (1 / 39916800)) + r2 * (1 / 479001600 + r * (1 / 6227020800))
+    p = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
     two_to_k = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
     return p * two_to_k
 
