@@ -8,7 +8,7 @@ import numpy as np
 
 from locum.errors import LocumError, find_name, listing
 from locum.modelling import Model
-from locum.modelling.intake import _by_input
+from locum.modelling.intake import specs_by_input
 from locum.numerics.distributions import Marginal, as_marginal
 from locum.training import Input
 
@@ -17,7 +17,7 @@ _NOTABLE_CORRELATION = 0.3
 
 def marginals_of(model: Model, inputs: Any) -> tuple[tuple[Marginal, ...], list[str]]:
     """`inputs` where given, else the model's own, else the data's range; and notices of the last."""
-    specs = _by_input(inputs, model.input_names)
+    specs = specs_by_input(inputs, model.input_names)
     marginals = tuple(_marginal(each, spec) for each, spec in zip(model.inputs, specs, strict=True))
     unstated = [each for each, spec in zip(model.inputs, specs, strict=True) if spec is None]
     notices = []

@@ -121,6 +121,24 @@ class Population:
             require_some(counted)
             yield (points, values) if counted.all() else (points[counted], values[counted])
 
+    def weighted_draws(self, count: int) -> Iterator[tuple[Matrix, Vector]]:
+        """Each replicate's outputs, and weights that add up to 1. Moments owe much to far tails, so those of
+        unbounded inputs are sampled more often than they occur."""
+        from scipy.special import ndtri
+
+        unbounded = [j for j, each in enumerate(self.marginals) if not np.isfinite(each.support).all()]
+        stretch = 1 + 0.7 / max(len(unbounded), 1) ** 0.75
+        for unit in self.replicates(count):
+            scores, points = ndtri(unit[:, unbounded]), np.empty(unit.shape)
+            for j, each in enumerate(self.marginals):
+                stretched = j in unbounded
+                points[:, j] = each.at(stretch * ndtri(unit[:, j])) if stretched else each.ppf(unit[:, j])
+            values, counted = self.evaluate(points)
+            require_some(counted)
+            exponents = (1 - stretch**2) / 2 * (scores[counted] ** 2).sum(axis=1)
+            weights = np.exp(exponents - exponents.max())
+            yield values[counted], weights / weights.sum()
+
     def std(self, points: Matrix) -> Matrix:
         points = self.model.domain.completed(points) if self.restricted else points
         return self.model.error_bars.std_form()(points)

@@ -104,12 +104,8 @@ class Propagation(Statistic):
         marginal, categories = population.marginals[j], population.model.inputs[j].categories
         ends = [0, 1] if np.isfinite(marginal.support).all() else [0.005, 0.995]
         held = np.linspace(*marginal.ppf(ends), points)
-        if marginal.discrete and marginal.values is not None:
-            held = (
-                marginal.values
-                if len(marginal.values) <= 1000
-                else np.unique(marginal.ppf(marginal.cdf(held)))
-            )
+        if (usual := marginal.usual_values) is not None:
+            held = usual[:: 1 + len(usual) // 1000]
         others, rows = population.at(next(population.replicates(_EFFECT_SAMPLES))), []
         for value in held:
             others[:, j] = value

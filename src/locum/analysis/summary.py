@@ -26,8 +26,8 @@ class Moments(Statistic):
     _count: int
 
     @cached_property
-    def _draws(self) -> list[Matrix]:
-        return [values for _, values in self.population.draws(self._count)]
+    def _draws(self) -> list[tuple[Matrix, Vector]]:
+        return list(self.population.weighted_draws(self._count))
 
     @cached_property
     def _exact(self) -> Matrix | None:
@@ -39,20 +39,22 @@ class Moments(Statistic):
         """The means and variances, and their sampling errors."""
         if self._exact is not None:
             return self._exact, np.zeros_like(self._exact)
-        origin = self._draws[0][0]  # so that a constant has no variance at all
-        shifts = [(values - origin).mean(axis=0) for values in self._draws]
-        mean, mean_error = pooled(shifts)
-        variance, error = pooled([((values - origin - mean) ** 2).mean(axis=0) for values in self._draws])
+        origin = self._draws[0][0][0]  # so that a constant has no variance at all
+        mean, mean_error = pooled([weights @ (values - origin) for values, weights in self._draws])
+        variance, error = pooled([weights @ (values - origin - mean) ** 2 for values, weights in self._draws])
         return np.array([origin + mean, variance]), np.array([mean_error, error])
 
     @cached_property
-    def _standardised(self) -> Matrix:
-        values = np.concatenate(self._draws) - self._draws[0][0]
-        spread = values.std(axis=0)
-        return (values - values.mean(axis=0)) / np.where(spread > 0, spread, np.nan)
+    def _standardised(self) -> tuple[Matrix, Vector]:
+        values, weights = map(np.concatenate, zip(*self._draws, strict=True))
+        values, weights = values - values[0], weights / weights.sum()
+        values -= weights @ values
+        spread = np.sqrt(weights @ values**2)
+        return values / np.where(spread > 0, spread, np.nan), weights
 
     def _power(self, power: int) -> Vector:
-        return (self._standardised**power).mean(axis=0)
+        values, weights = self._standardised
+        return weights @ values**power
 
     @property
     def exact(self) -> bool:
@@ -90,7 +92,8 @@ class Moments(Statistic):
     @property
     def correlation(self) -> Matrix:
         """Between the outputs: (outputs, outputs)."""
-        return self._standardised.T @ self._standardised / len(self._standardised)
+        values, weights = self._standardised
+        return (values.T * weights) @ values
 
     def __repr__(self) -> str:
         how = "exact for the model" if self.exact else "sampled"

@@ -53,16 +53,14 @@ def grid(space: Space, counts: list[int]) -> Matrix:
 
 
 def _most_levels(axis: Axis) -> float:
-    return (
-        len(axis.marginal.values) if axis.marginal.discrete and axis.marginal.values is not None else np.inf
-    )
+    return np.inf if (values := axis.marginal.usual_values) is None else len(values)
 
 
 def _levels(axis: Axis, count: int) -> Vector:
     """Evenly spaced in probability, from end to end where the distribution has ends."""
     marginal = axis.marginal
-    if marginal.discrete and marginal.values is not None:
-        return marginal.values[np.linspace(0, len(marginal.values) - 1, count).round().astype(int)]
+    if (values := marginal.usual_values) is not None:
+        return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
     if count > 1 and np.isfinite(marginal.support).all():
         return marginal.ppf(np.linspace(0, 1, count))
     return marginal.ppf((np.arange(count) + 0.5) / count)

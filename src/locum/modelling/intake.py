@@ -29,7 +29,7 @@ def read_runs(x: Table, y: Table, inputs: Any) -> Runs:
     for what, group in (("inputs", names), ("outputs", outputs)):
         if repeated := [name for name, count in Counter(group).items() if count > 1]:
             raise LocumError(f"Two {what} are both named {repeated[0]!r}. Rename one of them.")
-    specs = _by_input(inputs, names)
+    specs = specs_by_input(inputs, names)
     described = _pooled([_describe(*each) for each in zip(names, x.columns, specs, strict=True)], specs)
     values = x.encoded(described, list(range(len(names))))
     return with_values(tuple(described), tuple(outputs), values, y.matrix(outputs, list(range(len(outputs)))))
@@ -113,7 +113,7 @@ def _given_names(inputs: Any, count: int) -> list[str]:
     return [f"x{j}" for j in range(count)]
 
 
-def _by_input(inputs: Any, names: list[str]) -> list[Any]:
+def specs_by_input(inputs: Any, names: list[str]) -> list[Any]:
     specs: list[Any] = [None] * len(names)
     if isinstance(inputs, Mapping):
         for name, spec in inputs.items():

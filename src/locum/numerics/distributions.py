@@ -98,6 +98,13 @@ class Marginal:
     def discrete(self) -> bool:
         return self.family == "discrete"
 
+    @property
+    def usual_values(self) -> Vector | None:
+        """The values of a discrete distribution, without its far tails; None for a continuous one."""
+        if self.values is None or self.probabilities is None:
+            return None
+        return self.values[self.probabilities > 1e-4 * self.probabilities.max()]
+
     def ppf(self, u: Any) -> np.ndarray:
         """The quantiles at probabilities `u`."""
         from scipy.special import ndtri
@@ -282,7 +289,7 @@ def _from_scipy(spec: Any) -> Marginal:
         raise LocumError(f"{spec!r} is not a distribution. {_FORMS}")
     _check_single(spec.support())
     if "DiscreteDistribution" in bases:
-        return _whole_numbers(spec.icdf(1e-15), spec.iccdf(1e-15), spec.pmf)
+        return _whole_numbers(spec.icdf(1e-15), spec.iccdf(1e-15), spec.support(), spec.pmf)
     return _from_quantiles(spec.support(), spec.icdf, spec.iccdf)
 
 
@@ -302,7 +309,7 @@ def _from_frozen(frozen: Any) -> Marginal:
     if isinstance(generator, stats.rv_discrete):
         if "xk" in vars(generator):
             return _atoms(generator.xk + given["loc"], generator.pk)
-        return _whole_numbers(frozen.ppf(1e-15), frozen.ppf(1 - 1e-15), frozen.pmf)
+        return _whole_numbers(frozen.ppf(1e-15), frozen.ppf(1 - 1e-15), frozen.support(), frozen.pmf)
     named = type(vars(stats).get(generator.name)) is type(generator)
     if not named or not all(np.isfinite(value) for value in given.values()):
         return _from_quantiles(frozen.support(), frozen.ppf, frozen.isf)
@@ -311,15 +318,17 @@ def _from_frozen(frozen: Any) -> Marginal:
     return Marginal(generator.name, {key: float(given.get(key, 1.0)) for key in _parameter_names(generator)})
 
 
-def _whole_numbers(first: float, last: float, pmf: Any) -> Marginal:
+def _whole_numbers(first: float, last: float, support: Any, pmf: Any) -> Marginal:
     if not last - first < _MOST_ATOMS:
         raise LocumError(f"The distribution has over {_MOST_ATOMS:,} likely values. Use a continuous one.")
+    tail = min(4 * round(last - first) + 20, 2000)  # polynomials of high degree live far beyond likely values
+    first, last = max(first - tail, support[0]), min(last + tail, support[1])
     values = first + np.arange(round(last - first) + 1.0)
     return _atoms(values, pmf(values))
 
 
 def _atoms(values: Vector, chances: Vector) -> Marginal:
-    likely = chances > 0
+    likely = chances > 1e-200
     return Marginal("discrete", {}, values[likely].astype(float), chances[likely] / chances.sum())
 
 

@@ -29,6 +29,7 @@ from locum.training.formula import formula_of
 _BLOCK_NUMBERS = 2**23
 _LEVERAGE_POINTS = 4000  # more would only make the model file larger
 _TAIL_DEGREE = 16
+_SWING = 5.0  # how much larger polynomials may be between an input's levels than on them
 _READABLE_TERMS = 100
 
 
@@ -139,6 +140,8 @@ def regressions(sample: Sample, degree: int, follow_data: bool = False) -> list[
     """
     marginals = [_usable_marginal(column) for column in sample.columns]
     highest = np.minimum(degree, distinct_values(sample) - 1).tolist()
+    if follow_data and sample.gradients is None:
+        highest = [_steady_degree(sample, j, most) for j, most in enumerate(highest)]
     spread = _data_families(sample.x, max(highest)) if follow_data else None
     families = []
     for j, (column, marginal) in enumerate(zip(sample.columns, marginals, strict=True)):
@@ -175,6 +178,23 @@ def distinct_values(sample: Sample) -> IntVector:
     if sample.gradients is not None:
         counts = counts * (1 + np.isfinite(sample.gradients).any(axis=(0, 1)))
     return counts
+
+
+def _steady_degree(sample: Sample, j: int, most: int) -> int:
+    """For an input run at a few levels, the highest degree that cannot swing wildly between them (Runge).
+
+    Held-out rows share those levels, so no error estimate would show it.
+    """
+    marginal = sample.columns[j].marginal
+    if most < 7 or (marginal and marginal.discrete):
+        return most
+    levels = np.unique(sample.x[:, j].round(3))
+    if len(levels) > min(len(sample) // 2, 200):
+        return most
+    between = np.interp(np.linspace(0, len(levels) - 1, 8 * len(levels)), np.arange(len(levels)), levels)
+    own = stieltjes(min(most, len(levels) - 1), levels[None], np.ones(len(levels)))[0]
+    swings = np.cumsum((own.values(between) ** 2).mean(axis=1) - 1)
+    return min(most, max(int((swings < _SWING**2).sum()) - 1, 6))
 
 
 def _data_families(x: Matrix, degree: int) -> list[Family]:

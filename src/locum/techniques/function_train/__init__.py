@@ -23,7 +23,8 @@ _SWEEPS = (6, 10, 16, 40, 100)
 _SEARCH_ROWS = (1500, 2500, 4000, 15_000, 50_000)
 
 _HIGHEST_DEGREE, _HIGHEST_RANK = 16, 12
-_EXACT, _NEARLY_EXACT = 1e-20, 1e-2  # mean square errors
+_EXACT, _NEARLY_EXACT = 1e-20, 0.05  # mean square errors
+_OVERFITTED = 3.0  # held-out over training error
 _POLISH_WORK = 2e9  # multiplications in a step, for each unit of effort
 _FAR_FROM_ZERO = 30  # standard deviations
 
@@ -112,7 +113,7 @@ class _Search:
         current = best = self._best(self._starts(random))
         idle = 0
         for _ in range(_STEPS[self.job.effort - 1]):
-            if idle == 2 or best.held_out_error < _EXACT or self.job.out_of_time():
+            if idle == 3 or best.held_out_error < _EXACT or self.job.out_of_time():
                 break
             if not (moves := list(self._moves(current, idle, random))):
                 break
@@ -160,15 +161,22 @@ class _Search:
             yield cores
 
     def _moves(self, current: _Candidate, idle: int, random: np.random.Generator) -> Iterator[Cores]:
-        """More sweeps as it is; higher ranks; higher degrees, and after a step without gain, both."""
-        cores, size = current.cores, 0.3 * np.sqrt(min(current.training_error, 1.0))
-        cores = alternating.with_degrees(cores, np.ones(len(cores), int))
-        if not idle:
+        """More sweeps, on a smaller train if it overfits; then higher ranks, and higher degrees."""
+        options, size = self.options, 0.3 * np.sqrt(min(current.training_error, 1.0))
+        cores = alternating.with_degrees(current.cores, np.ones(len(current.cores), int))
+        overfitted = current.held_out_error > _OVERFITTED * current.training_error
+        if overfitted and options.degree is None:
+            cores = [core[: max(max(map(len, cores)) - 1, 3)] for core in cores]
+        if overfitted or not idle:
             yield cores
-        if self.options.rank is None and len(cores) > 1:
+        if overfitted and options.rank is None and (rank := max(core.shape[2] for core in cores)) > 2:
+            yield alternating.with_less_rank(cores, rank - 1)
+        if overfitted and 3 * sum(core.size for core in cores) > len(self.training_rows):
+            return
+        if options.rank is None and len(cores) > 1:
             wider = alternating.with_more_rank(cores, _HIGHEST_RANK, size, random)
-            cores = wider if idle else cores
+            cores = wider if idle else cores  # neither may gain without the other
             yield wider
-        if self.options.degree is None:
+        if options.degree is None:
             degrees = np.array([len(core) + 1 for core in cores])
             yield alternating.with_degrees(cores, np.minimum(degrees, self.regression.basis.degrees))

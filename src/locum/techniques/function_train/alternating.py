@@ -140,6 +140,15 @@ def with_degrees(cores: Cores, degrees: IntVector) -> Cores:
     return [np.pad(core, ((0, more), (0, 0), (0, 0))) for core, more in zip(cores, extra, strict=True)]
 
 
+def with_less_rank(cores: Cores, most: int) -> Cores:
+    """Each bond's strongest directions only."""
+    cores = _canonical(cores)[0]
+    for j in range(len(cores) - 1):
+        core, _, rest = _split(cores[j])
+        cores[j], cores[j + 1] = core[:, :, :most], rest[:most] @ cores[j + 1]
+    return cores
+
+
 def with_more_rank(cores: Cores, most: int, size: float, random: np.random.Generator) -> Cores:
     """Plus a product of about that `size`, of nearly constant factors, as far as ranks may reach `most`."""
     cores, grown = _canonical(cores)[0], []
