@@ -79,4 +79,7 @@ def _best(z: Matrix, marked: Mask, centres: Matrix, stretch: Vector) -> _Trial:
             trials.append(_Trial(loss, chain(stack([linear, kernels]), Affine(row[None], np.zeros(1)))))
             if prior > _PRIORS[0] and loss > trials[-2].loss:
                 break
-    return min(trials, key=lambda trial: trial.loss)
+        best = min(trials, key=lambda trial: trial.loss)
+        if ((best.log_odds(z)[:, 0] > 0) == marked).all():
+            break  # once the kinds are parted, leave-one-out would favour ever more winding boundaries
+    return best

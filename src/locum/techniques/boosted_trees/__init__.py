@@ -136,8 +136,12 @@ def _candidate(grower: Grower, shape: Shape, folds: list[IntVector], rate: float
     """All folds stop at one count. If each chose its own, their held-out errors would flatter."""
     trials = [grower.trial(held, rate, most) for held in folds]
     looks = max(len(trial.losses) for trial in trials)
-    losses = sum(np.pad(trial.losses, (0, looks - len(trial.losses)), "edge") for trial in trials)
-    rounds = STRIDE * (1 + int(np.argmin(losses)))
+    losses = np.sum(
+        [np.pad(trial.losses, (0, looks - len(trial.losses)), "edge") for trial in trials], axis=0
+    )
+    # A few held-out rows cannot tell near ties apart, and more rounds then tend to be better.
+    close = losses <= losses.min() * (1 + 3 / len(grower.sample))
+    rounds = STRIDE * (1 + int(np.flatnonzero(close)[-1]))
     held_out = np.full(len(grower.sample), np.nan)
     forms = [_predict_fold(grower, rounds, held_out, trial) for trial in trials]
     return _Candidate(shape, grower, rounds, forms[0], held_out)

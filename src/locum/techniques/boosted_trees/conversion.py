@@ -56,10 +56,11 @@ def spread_splits(form: Trees, x: Matrix) -> Trees:
     crosses it as a ramp: for a step at an unknown place, that has two thirds of the midpoint's squared error.
     """
     gaps = np.full((len(form.values), 3), np.inf)
-    _narrow_gaps(x, *form.arguments, gaps)
+    trees, tested, thresholds, children = form.arguments
+    _narrow_gaps(x, trees, tested, thresholds, children, gaps)
     moved = np.flatnonzero(np.isfinite(gaps).all(axis=1))
     below, above, tree = gaps[moved].T
     share = 0.01 + 0.98 * ((0.45 + _GOLDEN * tree) % 1)
-    values = form.values.copy()
+    values = thresholds.copy()
     values[moved] += share * (below + above) - below
     return Trees(form.inputs, form.trees, form.tested, values)

@@ -28,7 +28,9 @@ def split_columns(sample: Sample, trends: IntVector, oblique: bool) -> tuple[For
     gaps = np.flatnonzero([column.input.gaps for column in sample.columns])
     sources = np.concatenate([np.arange(count), gaps])
     fill = np.where(np.arange(len(sources)) < count, -_FAR, _FAR)
-    own = elementwise(count, FILL, sources=sources, knee=fill, offset=_CLEAR_OF_ZERO)
+    # An indicator fills that bin instead: a random threshold beside an empty one would be wasted.
+    offset = np.array([_CLEAR_OF_ZERO if column.level is None else 1.0 for column in sample.columns])
+    own = elementwise(count, FILL, sources=sources, knee=fill, offset=offset[sources])
     free = free_columns(sample, trends)
     if not oblique or len(free) < 2:
         return own, trends[sources]

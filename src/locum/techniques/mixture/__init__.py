@@ -19,7 +19,6 @@ _MOST_REGIMES = 8
 _PROCESS_ROWS = 1500  # the default expert is an exact process up to here
 _CUBIC = ("gp", "network_gp")  # their cost grows with the cube of the rows
 _MOST_ROWS = 100_000
-_DOUBT = 0.5  # an error bar's gate is this much less steep, so that it covers a misplaced boundary
 
 
 @dataclass(eq=False)
@@ -138,7 +137,7 @@ def _joined(node: _Node, fits: dict[str, Fit], runs: Runs, held_out: bool) -> Fi
     assert first.variance is not None and second.variance is not None
     variance: Form = Blend(gate, first.variance, second.variance)
     if node.split.regimes:
-        variance = summed([variance, _doubt(gate, first.form, second.form)])
+        variance = summed([variance, _doubt(node.split, first.form, second.form)])
     quiet = constant(gate.n_in, np.zeros(first.form.n_out))
     return Fit(
         form=Blend(gate, first.form, second.form),
@@ -150,9 +149,14 @@ def _joined(node: _Node, fits: dict[str, Fit], runs: Runs, held_out: bool) -> Fi
     )
 
 
-def _doubt(gate: Form, first: Form, second: Form) -> Form:
-    """`p (1 − p)` times the squared jump: the variance from not knowing which regime a point is in."""
-    gentle = scaled(gate, _DOUBT)
+def _doubt(split: Split, first: Form, second: Form) -> Form:
+    """`p (1 − p)` times the squared jump: the variance from not knowing which regime a point is in.
+
+    p passes over more of the nearest rows than the gate does, so that it covers a misplaced boundary.
+    """
+    gate, distances = split.gate, np.sort(abs(split.held_gate))
+    nearby = distances[min(int(3 * np.sqrt(len(distances))), len(distances) // 3)]
+    gentle = scaled(gate, 1 / np.clip(nearby, 1.0, 3.0))
     share = Blend(gentle, constant(gate.n_in, 0.0), constant(gate.n_in, 1.0))
     both = chain(share, elementwise(1, SQUARE, shift=0.5, gain=-1.0, offset=0.25))
     return multiplied(chain(summed([first, second], [1, -1]), elementwise(first.n_out, SQUARE)), both)

@@ -114,7 +114,10 @@ class Cluster:
     def _odds(self, x: Matrix, second: Mask) -> Form:
         if second.all() or not second.any():
             return elementwise(x.shape[1], sources=[0], gain=0.0, offset=_REACH * (2 * second[0] - 1))
-        return log_odds(x, second, self.job.random(7))
+        odds = log_odds(x, second, self.job.random(7))
+        # Separable rows make the odds too sure. The boundary is no better known than its nearest rows allow.
+        nearby = np.sort(abs(odds(x)[:, 0]))[int(np.sqrt(len(x)) / 2)]
+        return scaled(odds, _REACH / max(nearby, _REACH))
 
     def _held_odds(self, rows: IntVector, second: Mask) -> Vector:
         x, held = self.x[rows], np.empty(len(rows))

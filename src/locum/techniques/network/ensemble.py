@@ -54,7 +54,7 @@ class Ensemble:
             stack([member.net.form() for member in self.members]),
             Affine(np.eye(count) - self.shares, np.zeros(count)),
             elementwise(count, SQUARE),
-            Affine(0.5 * self.shares[None], [0.25 * own]),
+            Affine(0.5 * self.shares[None], np.array([0.25 * own])),
         )
         return summed([spread, distance_shape(sample, job)], [1.0, own]), constant(inputs, noise)
 
