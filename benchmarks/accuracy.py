@@ -44,7 +44,7 @@ def smt_kriging(x, y, queries, noisy):
 def libkriging(x, y, queries, noisy):
     import pylibkriging
 
-    model = pylibkriging.Kriging(y, x, "matern5_2", **({"noise": "nugget"} if noisy else {}))
+    model = pylibkriging.Kriging(y, x, "matern5_2", noise="nugget" if noisy else None)
     return model.predict(queries, False, False, False)[0]
 
 
