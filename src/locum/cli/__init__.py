@@ -1,5 +1,7 @@
 """The command line. A command is the function NAME of the module NAME, which imports nothing heavy."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,11 +21,20 @@ COMMANDS = (
     "sobol",
     "report",
     "export",
+    "design",
+    "run",
+    "suggest",
+    "serve",
 )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit: with status 2, and one message, after a mistake that the user can mend."""
+    if (
+        arguments is None
+    ):  # a process of its own, whose many imported objects are not worth searching for cycles
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,

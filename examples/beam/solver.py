@@ -1,0 +1,18 @@
+"""A finite-element solver as most come: it reads an input deck, talks on standard output and writes a file.
+
+python solver.py beam.inp results.txt
+"""
+
+import sys
+from configparser import ConfigParser
+from pathlib import Path
+
+from locum.problems import beam
+
+deck = ConfigParser()
+deck.read_string(Path(sys.argv[1]).read_text())
+problem = beam(size=deck.getfloat("mesh", "size"))
+print(f"Solving on elements of size {deck['mesh']['size']}")
+results = problem(**{name: deck.getfloat("modulus", name) for name in problem.inputs})
+lines = [f"{name} = {value:.15e}\n" for name, value in zip(problem.outputs, results, strict=True)]
+Path(sys.argv[2]).write_text("".join(lines))

@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from locum.cli.arguments import CsvFile, StudyFile, check_destination, csv_destination
+
+
+def design(
+    study: StudyFile,
+    n: Annotated[
+        int | None,
+        typer.Option(
+            "-n", metavar="N", help="How many points. By default the study's initial, or 10 an input."
+        ),
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="lhs, random, sobol, halton or factorial.")
+    ] = "lhs",
+    existing: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Points already run. New ones fill their gaps.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Decides every random choice.")] = None,
+    output: CsvFile = None,
+) -> None:
+    """Write points at which to run a solver by hand, as CSV. Only the study's [inputs] are needed."""
+    from locum import designs
+    from locum.cli.study_config import read_study
+    from locum.designs.space import Space
+    from locum.tables import read_table, write_csv
+
+    settings = read_study(study, {"initial": n, "seed": seed})
+    check_destination(output, study, existing, settings["journal"], settings.get("start"))
+    inputs = settings["inputs"]
+    categorical = [axis.name for axis in Space.of(inputs).axes if axis.categories]
+    made = None if existing is None else read_table(existing, columns=list(inputs), text=categorical)
+    count = settings.get("initial", 10 * len(inputs))
+    points = designs.design(inputs, count, method, existing=made, seed=settings.get("seed", 0))
+    with csv_destination(output) as stream:
+        write_csv(stream, points)
