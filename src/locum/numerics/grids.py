@@ -100,12 +100,12 @@ def find_grid(x: Matrix, sources: Sequence[int] | None = None, least_fill: float
     input is a grid of one factor. Scattered rows are dismissed after one column has been sorted.
     """
     sources = range(x.shape[1]) if sources is None else sources
-    varying = [j for j in range(x.shape[1]) if (x[:, j] != x[0, j]).any()]
+    varying = [j for j, column in enumerate(x.T) if column[0] != column[-1] or (column != column[0]).any()]
     alone = len({sources[j] for j in varying}) == 1
     readings = []
     for j in varying:
-        readings.append(_readings(x[:, j], j))
-        if not alone and readings[-1][0].size * _ROWS_PER_LEVEL > len(x):
+        readings.append(_readings(x[:, j].copy(), j, len(x) / (1 if alone else _ROWS_PER_LEVEL)))
+        if not readings[-1]:
             return None
     if not readings or not np.isfinite(x).all():
         return None
@@ -160,8 +160,8 @@ def _means(values: Vector, factor: Factor) -> Vector:
     return some + np.bincount(factor.levels, values - some[factor.levels]) / np.bincount(factor.levels)
 
 
-def _readings(values: Vector, column: int) -> list[Factor]:
-    """A column's levels: with rows off their nodes, if it can be read so, and then to rounding."""
+def _readings(values: Vector, column: int, most: float) -> list[Factor]:
+    """Up to `most` levels of a column: with rows off their nodes, if it can be read so, and to rounding."""
     distinct = np.unique(values)
     gaps, reach = np.diff(distinct), distinct[-1] - distinct[0]
     readings: list[Factor] = []
@@ -169,17 +169,9 @@ def _readings(values: Vector, column: int) -> list[Factor]:
         parted = gaps > tolerance
         lows, highs = distinct[np.append(True, parted)], distinct[np.append(parted, True)]
         chained = tolerance > _TIGHT * reach and (highs - lows).max() > tolerance
-        if not chained and not (readings and readings[0].size == len(lows)):
-            scattered = len(lows) == len(values)
-            levels = _ranks(values) if scattered else np.searchsorted(lows, values, "right") - 1
-            readings.append(Factor((column,), levels, len(lows)))
+        if len(lows) <= most and not chained and not (readings and readings[0].size == len(lows)):
+            readings.append(Factor((column,), np.searchsorted(lows, values, "right") - 1, len(lows)))
     return readings
-
-
-def _ranks(values: Vector) -> IntVector:
-    ranks = np.empty(len(values), int)
-    ranks[np.argsort(values)] = np.arange(len(values))
-    return ranks
 
 
 def _choices(readings: list[list[Factor]]) -> Iterator[list[Factor]]:
