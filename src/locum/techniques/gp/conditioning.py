@@ -62,10 +62,10 @@ def _solve_soundly(
     while jitter < 1e6:
         matrix = likelihood.matrix(values, centres)
         matrix.reshape(-1)[:: len(matrix) + 1] *= 1 + jitter
-        excess = 10.0
+        excess, sizes = 10.0, np.sqrt(matrix.diagonal())  # a derivative's covariances may be tiny
         if solved := likelihood.solve(values, matrix):
             weights = over_triangle(solved.residuals.copy(), solved.factor)
-            excess = np.finfo(float).eps * np.linalg.norm(weights, axis=1).max() / agreement
+            excess = np.finfo(float).eps * np.linalg.norm(weights * sizes, axis=1).max() / agreement
             if excess < 1:
                 return solved, weights, jitter
         del matrix, solved
