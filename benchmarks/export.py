@@ -45,6 +45,13 @@ def trained(technique, random):
     raise SystemExit(f"{technique} takes none of the samples.")
 
 
+def joint(technique, random):
+    """Forty outputs on one basis, which `predict` leaves to BLAS."""
+    x = random.random((400, 6))
+    y = np.sin(x @ random.random((6, 40)))
+    return locum.fit(x, y, technique, output_mode="joint", cv=None, effort=1), random.random((POINTS, 6))
+
+
 def compiled(model, folder):
     model.export(folder / "model.c")
     (folder / "caller.c").write_text(ONE_AT_A_TIME)
@@ -54,7 +61,7 @@ def compiled(model, folder):
 
 
 def compare(name, model, x, library):
-    y, work = np.empty(len(x)), np.empty(library.model_work_size())
+    y, work = np.empty_like(model.predict(x)), np.empty(library.model_work_size())
     arguments = ctypes.c_size_t(len(x)), x.ctypes, y.ctypes, work.ctypes
     rows = [x[row : row + 1] for row in range(SINGLE_CALLS)]
     jobs = [
@@ -65,7 +72,7 @@ def compare(name, model, x, library):
     ]
     turns = [[seconds(job, 2) for job in jobs] for _ in range(5)]  # in turn, so that all meet the same noise
     batch, c_batch, single, c_single = np.min(turns, axis=0) / [len(x), len(x), len(rows), len(x)]
-    np.testing.assert_allclose(y, model.predict(x), rtol=0, atol=1e-6 * simulator(x).std())
+    np.testing.assert_allclose(y, model.predict(x), rtol=0, atol=1e-6 * model.runs.y.std(axis=0).min())
     cells = [
         f"{1e9 * a:.0f} ns | {1e9 * b:.0f} ns | {a / b:.1f}x"
         for a, b in ((batch, c_batch), (single, c_single))
@@ -77,10 +84,13 @@ def main():
     warnings.simplefilter("ignore", locum.LocumWarning)
     print("| Model | Batch: predict | C | Gain | One point a call: predict | C | Gain |")
     print("|---|---|---|---|---|---|---|")
-    cases = {name: name for name in all_techniques()} | {"gp_matern": locum.GP(kernel="matern52")}
+    cases = {name: (trained, name) for name in all_techniques()}
+    cases["gp_matern"] = trained, locum.GP(kernel="matern52")
+    cases |= {f"{name}_40_outputs": (joint, name) for name in ("gp", "pce")}
     for name in sys.argv[1:] or sorted(cases):
         with one_core(), tempfile.TemporaryDirectory() as folder:
-            model, x = trained(cases[name], np.random.default_rng(0))
+            make, technique = cases[name]
+            model, x = make(technique, np.random.default_rng(0))
             compare(name, model, x, compiled(model, Path(folder)))
 
 

@@ -271,7 +271,7 @@ def recalculated(paths, folder):
     """The sheet Model of each workbook, after LibreOffice has computed it."""
     import openpyxl
 
-    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+    profile = f"-env:UserInstallation={(folder.parent / 'libreoffice').as_uri()}"
     run(
         program("soffice"),
         profile,

@@ -33,8 +33,8 @@ def from_libreoffice(tmp_path_factory):
 
 
 @each_technique
-def test_strict_c_agrees_under_sanitizers(name, tmp_path):
-    case(name).check(consumers.in_c({name: case(name)}, tmp_path)[name])
+def test_strict_c_agrees_and_keeps_to_its_memory(name, tmp_path):
+    case(name).check(consumers.in_c({name: case(name)}, tmp_path, ["-fsanitize=address"])[name])
 
 
 @each_technique

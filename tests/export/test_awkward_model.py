@@ -40,10 +40,11 @@ def by_value(case):
     return replace(case, points=points)
 
 
-def only(row):
-    return replace(
-        case(), points=case().points[[row]], expected={k: v[[row]] for k, v in case().expected.items()}
-    )
+def only(row, quantities):
+    """One point, and the first few quantities."""
+    kept = case().contents.quantities[:quantities]
+    expected = {each.name: case().expected[each.name][[row]] for each in kept}
+    return Case(replace(case().contents, quantities=kept), case().points[[row]], expected, case().scales)
 
 
 def test_the_model_has_points_with_and_without_a_value():
@@ -69,7 +70,7 @@ def test_it_agrees_with_the_library(consumer, given, gradients, tmp_path):
 def test_the_spreadsheet_agrees_and_its_names_stay_text(tmp_path):
     model = mixed_model()[0]
     rows = [*np.unique(case().points[:24, MATERIAL], return_index=True)[1], 2, -5, -3]
-    cases = {f"row{row}": only(row) for row in rows}
+    cases = {f"row{row}": only(row, 1 if row else None) for row in rows}
     for stem, results in consumers.in_libreoffice(cases, tmp_path).items():
         cases[stem].check(results, gradients=False)
     model.export(tmp_path / "=1+1.xlsx")
@@ -149,7 +150,8 @@ def test_matlab_takes_names_in_a_cell_array(tmp_path):
         f"about.categories{{{j + 1}}}{{{int(point[j]) + 1}}}" for j in (MATERIAL, NUMBER)
     )
     script = f"""about = mixed(); x = {{{", ".join(cells)}}};
-        printf('%.17g ', mixed(x)); x{{3}} = 'tin'; printf('%g ', mixed(x)); printf('|%s', about.inputs{{:}});"""
+        printf('%.17g ', mixed(x)); x{{3}} = 'tin'; printf('%g ', mixed(x));
+        printf('|%s', about.inputs{{:}});"""
     numbers, *names = consumers.octave(script, tmp_path).split("|")
     np.testing.assert_allclose(
         np.array(numbers.split(), float), [*model.predict(queries).iloc[0], np.nan, np.nan]

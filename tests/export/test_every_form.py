@@ -19,6 +19,7 @@ from locum.training import Input
 
 INPUTS = max(form.n_in for form in EXAMPLES.values())
 NAMES = {name: "of_" + re.sub(r"\W", "_", name) for name in EXAMPLES}
+WILD = np.repeat([[1e300], [-1e300], [1e20]], INPUTS, axis=1)  # any value will do, but no crash
 TARGETS = {
     "sanitized_c": consumers.in_c,
     "optimised_c": partial(consumers.in_c, flags=["-O2"]),
@@ -31,7 +32,7 @@ TARGETS = {
 
 @cache
 def examples():
-    points = np.random.default_rng(1).uniform(-1, 1, (150, INPUTS))  # over one of C's blocks
+    points = np.random.default_rng(1).uniform(-1, 1, (270, INPUTS))  # over one of C's blocks
     points[-3:] = [[np.nan], [np.inf], [-np.inf]]
     quantities, expected = [], {}
     for name, example in EXAMPLES.items():
@@ -47,12 +48,13 @@ def examples():
     inputs = tuple(Input(f"x{j}", -1, 1) for j in range(INPUTS))
     contents = Contents("examples", "test", inputs, tuple(quantities), (np.nan,) * quantities[0].form.n_out)
     scales = {name: 1 + np.abs(np.nan_to_num(values)).max() for name, values in expected.items()}
-    return consumers.Case(contents, points, expected, scales)
+    return consumers.Case(contents, np.vstack([points, WILD]), expected, scales)
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_form_agrees(target, tmp_path):
     results = TARGETS[target]({"examples": examples()}, tmp_path)["examples"]
+    results = {name: values[: -len(WILD)] if len(values) > 1 else values for name, values in results.items()}
     examples().check(results, tolerance=1e-10, gradients=target not in ("onnx", "xlsx"))
 
 

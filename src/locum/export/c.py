@@ -11,7 +11,7 @@ from locum.export.names import distinct, identifier
 from locum.export.text import number_lines, render
 
 _BLOCK_NUMBERS = 2**15  # the widest table of a block of rows then stays in the second-level cache
-_BLOCK_ROWS = 128
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)

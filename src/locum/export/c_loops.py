@@ -5,6 +5,7 @@ takes only the parameters that it uses.
 """
 
 import ast
+import builtins
 import inspect
 import math
 import textwrap
@@ -24,25 +25,24 @@ INT, FLOAT = "whole", "double"
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "/", ast.Mod: "%"}
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _LIBM = """acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh erf erfc exp exp2 expm1 fabs
-    hypot lgamma log log10 log1p log2 pow sin sinh tan tanh"""
+    hypot lgamma log log10 log1p log2 pow sin sinh sqrt tan tanh"""
 # For each built-in function, its C on floats and the kind of the result. Templates define the rest.
 _FUNCTIONS: dict[Any, tuple[str, str]] = {
     **{getattr(math, name): (f"{name}({{}})", FLOAT) for name in _LIBM.split()},
-    math.sqrt: ("square_root({})", FLOAT),
     math.isnan: ("(isnan({}) != 0)", INT),
     math.isinf: ("(isinf({}) != 0)", INT),
     math.isfinite: ("(isfinite({}) != 0)", INT),
-    math.floor: ("to_whole(floor({}))", INT),
-    math.ceil: ("to_whole(ceil({}))", INT),
+    math.floor: ("((whole)floor({}))", INT),
+    math.ceil: ("((whole)ceil({}))", INT),
     jit.exp: ("held_exp({})", FLOAT),
-    int: ("to_whole({})", INT),
+    int: ("((whole)({}))", INT),
     float: ("((double)({}))", FLOAT),
     abs: ("fabs({})", FLOAT),
 }
 _RESERVED = """auto bool case char const default do double entry enum extern float goto inline int linux long
     register restrict short signed sizeof static struct switch typedef union unix unsigned void volatile whole
     lane_sums lane_start"""
-_UNUSABLE = {*_RESERVED.split(), *_LIBM.split(), "floor", "ceil", "squared", "square_root"}
+_UNUSABLE = {*_RESERVED.split(), *_LIBM.split(), "floor", "ceil", "squared"}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def translated(function: Callable[..., Any], done: dict[Any, Function]) -> Funct
 class _Printer:
     def __init__(self, python: Callable[..., Any], done: dict[Any, Function]) -> None:
         self.python, self.done = python, done
-        self.tree: Any = ast.parse(textwrap.dedent(inspect.getsource(python))).body[0]
+        self.tree = _definition(python)
         self.annotations = {a.arg: ast.unparse(a.annotation or a) for a in self.tree.args.args}
         self.arrays = {name: kind for name, kind in self.annotations.items() if kind in AXES}
         self.kinds = {
@@ -260,7 +260,7 @@ class _Printer:
             case ast.Constant(value):
                 return value
             case ast.Name(name) if name not in self.python.__code__.co_varnames:
-                return (self.python.__builtins__ | self.python.__globals__).get(name)
+                return (vars(builtins) | self.python.__globals__).get(name)
             case ast.Attribute(owner, name) if inspect.ismodule(module := self.value(owner)):
                 return vars(module).get(name)
         return None
@@ -308,6 +308,13 @@ class _Printer:
             for each in function.parameters
         ]
         return f"{function.name}({', '.join(passed)})", function.returns
+
+
+def _definition(python: Callable[..., Any]) -> ast.FunctionDef:
+    match ast.parse(textwrap.dedent(inspect.getsource(python))).body:
+        case [ast.FunctionDef(python.__name__) as definition]:
+            return definition
+    raise LocumError(f"{python.__module__} has changed on disk since it was imported. Restart Python.")
 
 
 def _name(name: str) -> str:

@@ -14,10 +14,12 @@ import numpy as np
 
 from locum.errors import LocumError
 from locum.export.c_loops import Function, literal, translated
-from locum.export.text import Tables
+from locum.export.text import Tables, render
 from locum.forms import Chain, Derived, Form, Primitive, Stack
+from locum.forms.expression import Expr, variable
 
 _ALIGNMENT = 8  # doubles in a cache line
+_LEAST_COLUMNS = 6
 _SIGNATURE = "whole n, whole t, const double *x, const double *dx, double *y, double *dy, double *work"
 
 
@@ -42,6 +44,7 @@ class Parts:
         self.tables = Tables()
         self.functions: dict[Any, Function] = {}
         self.loops: set[str] = set()
+        self._multiplies = False
         self._by_body: dict[str, Part] = {}
         self._by_form: dict[Form, Part] = {}
 
@@ -59,7 +62,7 @@ class Parts:
         parts = [
             f"static void {part.name}({_SIGNATURE})\n{{\n{body}\n}}" for body, part in self._by_body.items()
         ]
-        return loops + parts
+        return [render("matrix_product.c").rstrip()] * self._multiplies + loops + parts
 
     def _new(self, form: Form) -> Part:
         if isinstance(form, Derived):
@@ -69,7 +72,7 @@ class Parts:
         if isinstance(form, Stack):
             return self._stack(form)
         if isinstance(form, Primitive):
-            return self._primitive(form)
+            return self.of(form.route) if form.route else self._matrix_product(form) or self._primitive(form)
         raise LocumError(f"C cannot hold the form {type(form).__name__}, which has no loop. Export to .py.")
 
     def _added(self, form: Form, lines: list[str], work: Callable[[int, int], int]) -> Part:
@@ -105,6 +108,18 @@ class Parts:
             calls.append(f"place(n, t, {member.n_out}, v0, d0, {first}, {form.n_out}, y, dy);")
             first += member.n_out
         return self._joining(form, parts, [max(member.n_out for member in form.members)], calls)
+
+    def _matrix_product(self, form: Primitive) -> Part | None:
+        """For a form whose whole expression is `x @ matrix + row`, with enough columns to fill a vector."""
+        match form.express(variable(form.n_in)) if form.n_out >= _LEAST_COLUMNS else None:
+            case Expr("add", _, (Expr("matmul", _, (Expr("input"),), matrix), Expr("constant", _, _, row))):
+                padded = np.zeros((form.n_in + 1, room(form.n_out)))
+                padded[:-1, : form.n_out], padded[-1:, : form.n_out] = matrix, row
+                tables = f"{self._spelled(padded[:-1])}, {self._spelled(padded[-1])}"
+                call = f"matrix_product(n, t, {form.n_in}, {form.n_out}, x, dx, y, dy, {tables});"
+                self._multiplies = True
+                return self._added(form, ["(void)work;", call], lambda n, t: 0)
+        return None
 
     def _primitive(self, form: Primitive) -> Part:
         loop = translated(type(form).loop, self.functions)

@@ -131,6 +131,11 @@ class Primitive(Form):
         return ()
 
     @cached_property
+    def route(self) -> Form | None:
+        """The same function as a faster tree of forms, if there is one."""
+        return None
+
+    @cached_property
     def _call(self) -> tuple[Callable[..., None], int, tuple[Any, ...]]:
         return type(self).loop, self.n_out, self.arguments  # one look-up: single points are called in loops
 

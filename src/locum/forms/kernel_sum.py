@@ -100,17 +100,17 @@ class KernelSum(Primitive):
         return self.kernel.scratch(self.centres.shape[1])
 
     @cached_property
-    def _through_kernels(self) -> Form | None:
+    def route(self) -> Form | None:
         if self.weights is None or self.n_out < _MANY_OUTPUTS:
             return None
         return Chain((replace(self, weights=None), Affine(self.weights, np.zeros(self.n_out))))
 
     @cached_property
     def width(self) -> int:
-        return (self._through_kernels or super()).width
+        return (self.route or super()).width
 
     def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
-        return (self._through_kernels or super()).push(x, dx)
+        return (self.route or super()).push(x, dx)
 
     def express(self, x: Expr) -> Expr:
         kernels = self.kernel.express(x, self.centres)

@@ -187,17 +187,17 @@ class Products(Primitive):
         return table, table, (self.n_in, lanes), (lanes,)
 
     @cached_property
-    def _through_terms(self) -> Form | None:
+    def route(self) -> Form | None:
         if self.coefficients is None or self.n_out < _MANY_OUTPUTS:
             return None
         return Chain((replace(self, coefficients=None), Affine(self.coefficients.T, np.zeros(self.n_out))))
 
     @cached_property
     def width(self) -> int:
-        return (self._through_terms or super()).width
+        return (self.route or super()).width
 
     def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
-        return (self._through_terms or super()).push(x, dx)
+        return (self.route or super()).push(x, dx)
 
     def express(self, x: Expr) -> Expr:
         levels = [filled(x, np.ones(self.n_in))]
