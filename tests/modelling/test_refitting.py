@@ -88,8 +88,9 @@ def test_a_few_fine_runs_scale_and_correct_many_coarse_ones(tmp_path):
     assert curvature(model.smooth(0.5)).sum() < 0.5 * curvature(model).sum()
 
 
-def test_the_base_models_own_error_shows_when_fine_runs_repeat_its_points():
-    base = locum.fit(X, coarse(X), "piecewise_linear")
+@pytest.mark.parametrize("cv", ["auto", None])
+def test_the_base_models_own_error_shows_when_fine_runs_repeat_its_points(cv):
+    base = locum.fit(X, coarse(X), "piecewise_linear", cv=cv)
     model = quiet_fit(X[:30], 2 * coarse(X[:30]) + slope(X[:30]), Plane(), base=base)
     errors = model.validate(FRESH, 2 * coarse(FRESH) + slope(FRESH))
     assert 0.5 < model.errors.rms / errors.rms < 2.5

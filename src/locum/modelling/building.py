@@ -1,5 +1,6 @@
 """Following a recipe on checked runs: plan, train, assess, and put the parts together as a model."""
 
+import time
 from contextlib import nullcontext
 from dataclasses import fields, replace
 from typing import Any
@@ -50,10 +51,14 @@ def build_quietly(runs: Runs, recipe: Recipe, job: Job, progress: Progress = Fal
     details: dict[str, Any] = {"technique": technique.name, "rows": len(runs)}
     with serial_blas() if len(runs) < _THREADED_BLAS_ROWS else nullcontext():
         parts = plan(technique, runs, recipe, job)
+        nested = any(part.folds and part.base and len(part.base.points) for part in parts)
+        if nested and recipe.base.held_out is None:
+            recipe = replace(recipe, base=_with_held_out(recipe.base, job))
+            parts = plan(technique, runs, recipe, job)
         notices = _data_notices(runs, recipe, parts)
         failures = None
         if options.failed == "predict":
-            failures, details["failure"] = learn_failures(runs, job, options.cv is not None)
+            failures, details["failure"] = learn_failures(runs, job.within(0.3), options.cv is not None)
         outcomes = run_parts(parts, job, progress)
         results = [assess(runs, part, *outcome) for part, outcome in zip(parts, outcomes, strict=True)]
     order = np.argsort([o for part in parts for o in part.outputs]).tolist()
@@ -73,6 +78,14 @@ def build_quietly(runs: Runs, recipe: Recipe, job: Job, progress: Progress = Fal
         held_out=np.hstack([result.held_out for result in results])[:, order] if validated else None,
         failures=failures,
     )
+
+
+def _with_held_out(base: Model, job: Job) -> Model:
+    """An unvalidated base model's error is unknown at the points that it shares with the runs."""
+    seconds = max(job.deadline - time.time(), 1e-3) / 2
+    options = replace(base.recipe.options, cv="auto", failed="drop", time_limit=seconds)
+    recipe, runs = replace(base.recipe, options=options), base.training_runs("Validation")
+    return replace(base, held_out=build_quietly(runs, recipe, Job(executor=job.executor)).held_out)
 
 
 def _reordered(bars: ErrorBars, order: list[int]) -> ErrorBars:

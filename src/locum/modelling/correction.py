@@ -52,11 +52,12 @@ class Base:
         wanted = [ours[o] for o in outputs]
         form, variance = (selected(each, wanted) for each in (model.form, model.error_bars.variance))
         points, lapses = np.zeros((0, form.n_in)), np.zeros((0, len(wanted)))
-        if model.runs is not None and model.held_out is not None:
+        if model.runs is not None:
             labels = same_rows(np.vstack([model.runs.x, inputs(runs.x)]), 1e-6)
             shared = np.isin(labels[: len(model.runs)], labels[len(model.runs) :])
             points = model.runs.x[shared]
-            lapses = np.nan_to_num(model.held_out[shared][:, wanted] - form(points))
+            unseen = np.nan if model.held_out is None else model.held_out[shared][:, wanted]
+            lapses = np.nan_to_num(unseen - form(points))
         return Base(chain(inputs, form), chain(inputs, variance), points, lapses, inputs)
 
     def lapses_at(self, x: Matrix) -> Matrix:

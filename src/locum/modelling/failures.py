@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -65,19 +66,25 @@ def learn_failures(runs: Runs, job: Job, validated: bool) -> tuple[Failures, dic
     mixed = anywhere.any() and not anywhere.all()
     folds = job.folds(len(runs), runs.groups) if validated and mixed else []
     executor, job = job.executor, replace(job, executor=None)
-    tasks = [partial(_chance, runs, marked, job) for marked in patterns.values()]
-    tasks += [partial(_chance, runs.without(rows), np.delete(anywhere, rows), job) for rows in folds]
-    forms = run_tasks(tasks, executor)
+    tasks: list[Callable[[], Any]] = [partial(_chance, runs, marked, job) for marked in patterns.values()]
+    tasks += [partial(_judged, runs, anywhere, rows, job) for rows in folds]
+    results = run_tasks(tasks, executor)
     details: dict[str, Any] = {"failed_runs": int(anywhere.sum())}
     if mixed:
         rows = job.subsample(len(runs), _ROWS)
         details["rule"], details["rule_accuracy"] = failure_rule(runs.take(rows), anywhere[rows])
-    if folds:
-        judged = zip(forms[len(patterns) :], folds, strict=True)
-        right = sum(((form(runs.x[rows])[:, 0] > 0.5) == anywhere[rows]).sum() for form, rows in judged)
-        details["accuracy"] = float(right / len(runs))
+    if (right := np.concatenate([[], *results[len(patterns) :]])).size:
+        details["accuracy"] = float(right.mean())
     which = [list(patterns).index(column.tobytes()) for column in failed.T]
-    return Failures(tuple(forms[: len(patterns)]), np.array(which)), details
+    return Failures(tuple(results[: len(patterns)]), np.array(which)), details
+
+
+def _judged(runs: Runs, failed: Mask, rows: IntVector, job: Job) -> Mask:
+    """Which held-out rows' outcomes are predicted rightly; none are judged once time is up."""
+    if job.out_of_time():
+        return np.zeros(0, bool)
+    chance = _chance(runs.without(rows), np.delete(failed, rows), job)
+    return (chance(runs.x[rows])[:, 0] > 0.5) == failed[rows]
 
 
 def _outcomes(runs: Runs) -> tuple[Runs, Mask]:

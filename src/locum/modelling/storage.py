@@ -105,7 +105,8 @@ def write(root: Record, path: str | os.PathLike[str]) -> None:
     if sum(a.nbytes for a in writer.arrays) > limits.MODEL_FILE_BYTES or len(text) > _MANIFEST_BYTES:
         raise LocumError(
             f"A model file holds {limits.MODEL_FILE_BYTES >> 30} GB of numbers and "
-            f"{_MANIFEST_BYTES >> 20} MB of text at most. Pass runs=False, or fit many outputs with output_mode='joint'."
+            f"{_MANIFEST_BYTES >> 20} MB of text at most. "
+            "Pass runs=False, or fit many outputs with output_mode='joint'."
         )
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
