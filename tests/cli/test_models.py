@@ -231,7 +231,7 @@ def test_help_imports_nothing_heavy():
 
 def test_reports_and_exports(locum_command, runs):
     assert locum_command(*FIT, "--outputs", "drag", "--inputs", "a,b", "--report", "a.html").status == 0
-    assert "Columns not used: run (not asked for)" in Path("a.html").read_text("utf-8")
+    assert "Columns not used: run, alloy, lift (not asked for)" in Path("a.html").read_text("utf-8")
     assert locum_command("report", "m.locum", "b.html").status == 0
     assert (
         Path("a.html").read_text("utf-8").split("</h1>")[1]

@@ -57,3 +57,8 @@ def test_a_marker_of_failed_runs_is_told_from_coarse_values():
 def test_categories_that_differ_by_a_slip_draw_a_notice():
     with pytest.warns(LocumWarning, match="'steel' and 'Steel.'"):
         roles.notify_of_near_twins(pd.DataFrame({"alloy": ["steel", "ti", "Steel."], "x": 1}))
+
+
+def test_results_that_a_workbench_log_describes_are_no_inputs():
+    log = b"# ,P1 - span [m],P2 - Stress Maximum [Pa],P3 - sag [m]\nP1,P2,P3\n0.5,7.5,1\n0.7,8.5,2\n"
+    assert roles.default_inputs(text_table(log, "log.csv", Reading()), ["P3"]).names == ["P1"]

@@ -39,7 +39,11 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
         if name in inputs:
             x[name] = x[name].astype("category")
     options = {key: settings[key] for key in FIT_OPTIONS if key in settings}
-    options |= _from_columns(settings, table, inputs, outputs) | {"inputs": settings.get("distributions")}
+    options |= _from_columns(settings, table, inputs, outputs)
+    stated = settings.get("distributions", {})
+    options["inputs"] = {
+        name: spec for name, spec in stated.items() if table.find([name])[0] in inputs
+    } or None
     counting = f"Rows are counted from 0: row 0 is line {table.lines[0]} of {path.name}."
     began = time.time()
     try:

@@ -3,7 +3,7 @@
 from locum.cli.console import show, show_table
 from locum.errors import listing
 from locum.modelling import Errors, Model
-from locum.modelling.summary import OutputSummary, summarise
+from locum.modelling.summary import OutputSummary, summarise, unused_columns
 
 _MOST_OUTPUTS = 40
 
@@ -13,11 +13,8 @@ def show_summary(model: Model) -> None:
     show(f"Runs:     {model.details['rows']:,}" + (f" from {table['file']}" if table else ""))
     names = [f"{each.name} (category)" if each.categories else each.name for each in model.inputs]
     show(f"Inputs:   {listing(names, 100)}")
-    reasons: dict[str, list[str]] = {}
-    for name, why in table.get("left_out", {}).items():
-        reasons.setdefault(why, []).append(name)
-    if reasons:
-        show("Not used: " + "; ".join(f"{listing(names)} ({why})" for why, names in reasons.items()))
+    if unused := unused_columns(model):
+        show(f"Not used: {unused}")
     show("\nErrors on runs held out in cross-validation:" if model.errors else "")
     show_errors(model, model.errors)
 

@@ -93,6 +93,14 @@ def described(model: Model, name: str) -> str:
     return name if unit in ("", "-", "1") else f"{name} [{unit}]"
 
 
+def unused_columns(model: Model) -> str:
+    """The columns of the model's table that it does not use, with the reasons."""
+    reasons: dict[str, list[str]] = {}
+    for name, why in model.details.get("table", {}).get("left_out", {}).items():
+        reasons.setdefault(why, []).append(name)
+    return "; ".join(f"{listing(names)} ({why})" for why, names in reasons.items())
+
+
 def notebook_html(model: Model) -> str:
     def row(cells: list[str] | tuple[str, ...], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"

@@ -104,7 +104,9 @@ def indices(
         ax.set(yscale="log", ylabel="Relative size of the coefficient")
     else:
         area = float(np.clip(9000 / (dots.max(initial=0) + 1) ** 2, 8, 90))
-        drawn = ax.scatter(*dots.T, c=sizes, s=area, norm=LogNorm(least, 1.0), cmap="viridis_r")
+        drawn = ax.scatter(
+            dots[:, 0], dots[:, 1], c=sizes, s=area, norm=LogNorm(least, 1.0), cmap="viridis_r"
+        )
         if not varying.all():
             ax.scatter(0, 0, s=area, facecolors="none", edgecolors=GREY)  # the constant has no variance
         ax.figure.colorbar(drawn, ax=ax, label="Relative size of the coefficients")

@@ -92,6 +92,7 @@ def _sections(model: Model, o: int) -> Picture:
             f"Cross-sections along {which}, with 95% error bands, and over each pair. Grey parts lie outside "
             f"the region of the runs. They pass through the point marked in orange: {listing(values, 10)}."
         )
+    caption += " Where it is blank, runs are expected to fail." * (model.failures is not None)
     return Picture(_embedded(figure), caption, wide=free > 1)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from locum.errors import listing
 from locum.modelling import Model
-from locum.modelling.summary import USELESS_RRMS, OutputSummary, described
+from locum.modelling.summary import USELESS_RRMS, OutputSummary, described, unused_columns
 from locum.reporting.statistics import Statistics
 
 _GRADES = ((0.01, "Very accurate"), (0.05, "Accurate"), (0.2, "Fair"), (USELESS_RRMS, "Rough"))
@@ -42,7 +42,7 @@ def influence(model: Model, output: OutputSummary, statistics: Statistics) -> st
     if len(model.inputs) == 1:
         return f"{described(model, model.input_names[0])} is the only input."
     total = own["total"]
-    order = sorted(range(len(total)), key=lambda j: -total[j])
+    order = sorted(model.domain.free.tolist(), key=lambda j: -total[j])
     strong = [
         f"{described(model, model.input_names[j])} {total[j]:.0%}" for j in order if total[j] >= _NEGLIGIBLE
     ]
@@ -50,6 +50,8 @@ def influence(model: Model, output: OutputSummary, statistics: Statistics) -> st
     words = [f"Share of its variance that each input has a part in: {listing(strong, 6)}."] if strong else []
     if weak:
         words.append(f"Below 1%: {listing(weak, 6)}.")
+    if still := [name for j, name in enumerate(model.input_names) if j not in order]:
+        words.append(f"The runs cannot tell what {listing(still, 6)} would do alone.")
     if (together := 1 - sum(own["first"])) > 0.1 and not statistics.indices.population.partial:
         words.append(f"Inputs acting together account for {together:.0%}.")
     return " ".join(words)
@@ -72,10 +74,8 @@ def failures(model: Model) -> str:
 
 def treatment(model: Model) -> list[str]:
     lines = list(model.details["notices"])
-    if left_out := model.details.get("table", {}).get("left_out"):
-        lines.append(
-            f"Columns not used: {listing((f'{name} ({why})' for name, why in left_out.items()), 12)}."
-        )
+    if unused := unused_columns(model):
+        lines.append(f"Columns not used: {unused}.")
     logs = {name: None for entry in model.details["outputs"].values() for name in entry.get("logs", ())}
     if logs:
         lines.append(
@@ -89,7 +89,7 @@ def advice(model: Model, outputs: Sequence[OutputSummary]) -> list[str]:
         return [
             "Validate the model before relying on it: fit it with cross-validation, or test it on new runs."
         ]
-    lines = []
+    lines: list[str] = []
     if weak := [output for output in outputs if output.rrms >= _GOOD_RRMS]:
         lines += _for_accuracy(model, weak)
     if model.details["rows"] < _FEW_RUNS:

@@ -23,6 +23,8 @@ _DESIGN_POINT = re.compile(r"(?:dp|run|design point)[ _]?\d+", re.IGNORECASE)
 _RESULT = re.compile(
     r"(?:response_fn|obj_fn|nln_(?:in)?eq_con|least_sq_term)(?:_\d+)?|.*[(,] ?output\)", re.I
 )
+# How ANSYS Workbench ends the descriptions of its output parameters.
+_RESULT_LABEL = re.compile(r".* (?:Maximum|Minimum|Average|Reported Frequency|Load Multiplier)(?: \[.*\])?")
 _SERIES_OF_RESULTS = re.compile(r"(y|out|output)_?\d+", re.IGNORECASE)
 
 
@@ -120,6 +122,8 @@ def _why_no_input(table: Table, name: str, outputs: Sequence[str]) -> str:
     series = {match[1].lower() for output in outputs if (match := _SERIES_OF_RESULTS.fullmatch(output))}
     match = _SERIES_OF_RESULTS.fullmatch(name)
     if _RESULT.fullmatch(name) or (match and match[1].lower() in series):
+        return "a result"
+    if _RESULT_LABEL.fullmatch(table.labels.get(name, "")):
         return "a result"
     if _NUMBERING.fullmatch(name):
         return "a run number"

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from locum.errors import LocumError, find_name, notify
 from locum.tables import spelling
 
+_THREADED_ROWS = 20_000
 _PROBE = 64  # cells that are tried first: Arrow is slow to fail on a whole column
 
 
@@ -64,7 +66,9 @@ class Table:
     def frame(self, names: Iterable[str] | None = None) -> pd.DataFrame:
         """The values of the named columns, or of all."""
         found = self.find(self.names if names is None else names)
-        frame = pd.DataFrame({name: self.values(name) for name in found}, copy=False)
+        with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Arrow releases the GIL
+            columns = (threads.map if len(self.lines) > _THREADED_ROWS else map)(self.values, found)
+            frame = pd.DataFrame(dict(zip(found, columns, strict=True)), copy=False)
         frame.attrs = {
             key: dict(value) for key, value in [("units", self.units), ("labels", self.labels)] if value
         }
@@ -87,7 +91,7 @@ class Table:
                 numbers = self._spelled_numbers(name, present)
         if numbers is None:
             return self._text(cells)
-        return pd.Series(self._without_declared(numbers), copy=True)
+        return pd.Series(np.require(self._without_declared(numbers), requirements="W"), copy=False)
 
     def as_written(self, position: int) -> pa.ChunkedArray:
         """A column for copying to another table: unchanged, except that decimal commas become points."""
@@ -121,8 +125,9 @@ class Table:
         if floats is None:
             return None
         values = floats.to_numpy()
-        whole = cast_or_none(cells, pa.int64()) if np.array_equal(values, np.trunc(values)) else None
-        return values if whole is None else whole.to_numpy()
+        whole = all(np.array_equal(part, np.trunc(part)) for part in (values[:_PROBE], values))
+        integers = cast_or_none(cells, pa.int64()) if whole else None
+        return values if integers is None else integers.to_numpy()
 
     def _spelled_numbers(self, name: str, cells: pa.ChunkedArray) -> np.ndarray | None:
         """Numbers in any spelling, or None for a column of text. Each distinct cell is read once."""

@@ -9,12 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from bs4 import UnicodeDammit
 
 from locum.errors import LocumError
 from locum.tables.blocks import SUMMARY_LABELS, chosen_table, named_columns
 from locum.tables.layout import choose_separator, find_blocks
-from locum.tables.rows import COMMENT_MARKS, DELIMITERS, split_rows
+from locum.tables.rows import COMMENT_MARKS, DELIMITERS, SPACES, split_rows
 from locum.tables.table import Reading, Table, cast_or_none
 
 _HEAD_RUNS = 24  # lines that start like a number, by which the layout is judged
@@ -23,12 +22,12 @@ _PIECE_BYTES = 2**24
 
 def text_table(content: bytes, source: str, reading: Reading, offset: int = 0) -> Table:
     """The table in `content`, which begins `offset` lines into its file."""
-    text = _decoded(content, source)
-    head, complete = _head(text)
+    content = _as_utf8(content, source)
+    head, complete = _head(content)
     separator = reading.separator or choose_separator(head)
-    if not complete and (table := _regular_table(text, head, source, separator, reading)):
+    if not complete and (table := _regular_table(content, head, source, separator, reading)):
         return replace(table, lines=table.lines + offset)
-    blocks = find_blocks(split_rows(text.split("\n"), separator, offset), separator)
+    blocks = find_blocks(split_rows(content.decode().split("\n"), separator, offset), separator)
     return chosen_table(blocks, source, separator, reading)
 
 
@@ -65,45 +64,54 @@ def _last_row_end(content: bytes) -> int:
     return cut or len(content)
 
 
-def _decoded(content: bytes, source: str) -> str:
+def _as_utf8(content: bytes, source: str) -> bytes:
+    """The file as Arrow takes it: UTF-8, with one kind of line end."""
     if not content:
         raise LocumError(f"{source} is empty.")
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
-    if "\0" in text[:1000].partition("\n")[0].strip("\0"):
+    if not content.isascii():
+        from bs4 import UnicodeDammit
+
+        text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+        content = (text or "").encode(errors="replace")
+    if b"\0" in content[:1000].partition(b"\n")[0].strip(b"\0"):
         raise LocumError(f"{source} is not a text table. Save it as CSV (UTF-8), xlsx or Parquet.")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
-def _head(text: str) -> tuple[list[str], bool]:
+def _head(content: bytes) -> tuple[list[str], bool]:
     """The lines down to well within the first table, and whether they are all there is."""
     lines: list[str] = []
     start = runs = 0
-    while start < len(text) and runs < _HEAD_RUNS and len(lines) < 5000:
-        end = text.find("\n", start) % (len(text) + 1)
-        lines.append(line := text[start:end])
+    while start < len(content) and runs < _HEAD_RUNS and len(lines) < 5000:
+        end = content.find(b"\n", start) % (len(content) + 1)
+        lines.append(line := content[start:end].decode())
         digits = sum(map(str.isdigit, line[:200]))
         runs += 3 * digits > sum(map(str.isalpha, line[:200])) and not line.startswith(COMMENT_MARKS)
         start = end + 1
-    return lines, start >= len(text)
+    return lines, start >= len(content)
 
 
-def _regular_table(text: str, head: list[str], source: str, separator: str, reading: Reading) -> Table | None:
+def _regular_table(
+    content: bytes, head: list[str], source: str, separator: str, reading: Reading
+) -> Table | None:
     """The fast way: Arrow splits the rows, if every line from the first run on is a run like it."""
-    blocks = find_blocks(split_rows(head, separator), separator) if separator in DELIMITERS else []
+    blocks = find_blocks(split_rows(head, separator), separator) if separator in (*DELIMITERS, SPACES) else []
     if len(blocks) != 1 or blocks[0].heading.fit != 2 or blocks[0].asides:
         return None
     names, first = blocks[0].heading.names, blocks[0].rows[0].line
-    if '"' in text and (f'{separator} "' in text or '\n "' in text):  # Arrow would keep these quotes
-        return None
-    skipped = "".join(line + "\n" for line in head[: first - 1]).encode()
-    content = text.encode()
+    start = sum(len(line.encode()) + 1 for line in head[: first - 1])
     end = len(content) - (len(content[-1000:]) - len(content[-1000:].rstrip(b"\n")))
-    body = pa.py_buffer(content)[len(skipped) : end]
-    columns = _split_by_arrow(body, len(names), separator)
+    quoted = content.find(b'"', start) >= 0
+    if quoted and (f'{separator} "'.encode() in content or b'\n "' in content or separator == SPACES):
+        return None  # Arrow would keep these quotes
+    body: bytes | memoryview = memoryview(content)[start:end]
+    if separator == SPACES:
+        body = b"\n".join([b" ".join(line.split()) for line in content[start:end].split(b"\n")])
+    columns = _split_by_arrow(pa.py_buffer(body), len(names), separator)
     if not columns or not _all_runs(columns):
         return None
     count = len(columns[0])
-    if '"' in text and count != content.count(b"\n", len(skipped), end) + 1:
+    if quoted and count != content.count(b"\n", start, end) + 1:
         return None
     top = chosen_table([replace(blocks[0], rows=blocks[0].rows[:1])], source, separator, reading)
     names, columns = named_columns(names, columns)
