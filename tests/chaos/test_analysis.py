@@ -234,6 +234,7 @@ def test_propagation_of_a_normal_sum():
     ("call", "message"),
     [
         (lambda m: locum.sobol(m, {"x1": stats.cauchy()}), "'x1' has no finite variance"),
+        (lambda m: locum.sobol(m, {"x1": stats.t(5)}), "in 'x1', and the tail"),
         (lambda m: locum.sobol(m, groups={"g": ["x9"]}), "no input 'x9'"),
         (lambda m: locum.sobol(m, groups={"g": ["x1"], "h": ["x1"]}), "one group only"),
         (lambda m: locum.moments(m, samples=0), "samples"),

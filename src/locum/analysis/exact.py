@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from locum.analysis.population import Population
+from locum.errors import LocumError
 from locum.forms import Products
 from locum.forms.polynomial import Polynomial
 from locum.forms.train import Train
@@ -17,6 +18,7 @@ from locum.numerics.index_sets import substituted
 from locum.numerics.polynomials import Family, quadrature
 
 _ROUNDING = 1e-12
+_TAIL_SHARE = 1e-3  # of an integrand's peak, left at the quadrature's last node
 _MOST_ENTRIES = 2**24  # in the re-expanded multi-indices; beyond that, sampling is the cheaper way
 
 
@@ -93,7 +95,18 @@ def _tables(
     z = polynomial.column_values(source, rule.nodes)
     columns = np.flatnonzero(polynomial.sources == source)
     families = [Family(core.a[j, : degrees[j] + 1], core.b[j, : degrees[j] + 1]) for j in columns]
-    return [own.values(column) for own, column in zip(families, z.T, strict=True)], rule.weights
+    with np.errstate(all="ignore"):
+        tables = [own.values(column) for own, column in zip(families, z.T, strict=True)]
+        shares = tables[-1][-1] ** 2 * rule.weights
+    marginal = population.marginals[source]
+    endless = marginal.values is None and not np.isfinite(marginal.support).all()
+    if endless and not shares[[0, -1]].max() < _TAIL_SHARE * shares.max():
+        raise LocumError(
+            f"The model has degree {len(tables[-1]) - 1} in {population.model.input_names[source]!r}, and "
+            f"the tail of {marginal} leaves that power no usable variance. Truncate the distribution, "
+            "restrict to the data's region, or fit 'pce' with this distribution among its inputs."
+        )
+    return tables, rule.weights
 
 
 def _expansion(polynomial: Polynomial, population: Population) -> Expansion | None:
@@ -123,7 +136,7 @@ def _functions(tables: list[Matrix], degrees: IntMatrix) -> tuple[Matrix, IntVec
 
 def _orthonormalising(functions: Matrix, weights: Vector) -> Matrix:
     """Row k expresses function k in orthonormal ones, of which the first is 1."""
-    change = np.linalg.qr((functions * np.sqrt(weights)).T, mode="r").T
+    change = np.transpose(np.linalg.qr((functions * np.sqrt(weights)).T, mode="r"))
     change *= np.sign(change[0, 0])
     return np.where(np.abs(change) > _ROUNDING * np.abs(change).max(axis=1, keepdims=True), change, 0.0)
 

@@ -103,7 +103,8 @@ class Propagation(Statistic):
             raise LocumError(f"points must be a whole number from 2 to 10,000, not {points!r}.")
         marginal, categories = population.marginals[j], population.model.inputs[j].categories
         ends = [0, 1] if np.isfinite(marginal.support).all() else [0.005, 0.995]
-        held = np.linspace(*marginal.ppf(ends), points)
+        low, high = marginal.ppf(ends)
+        held = np.linspace(low, high, points)
         if (usual := marginal.usual_values) is not None:
             held = usual[:: 1 + len(usual) // 1000]
         others, rows = population.at(next(population.replicates(_EFFECT_SAMPLES))), []

@@ -85,7 +85,7 @@ class SobolIndices(Statistic):
         return ends[0], ends[1]
 
     def _columns(self) -> dict[str, Matrix]:
-        columns = {}
+        columns: dict[str, Matrix] = {}
         for kind in _KINDS[:2]:
             low, high = self._doubt(kind)
             columns |= {kind: self._indices[kind], f"{kind}_error": self._errors[kind]}

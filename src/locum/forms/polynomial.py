@@ -32,8 +32,9 @@ class Polynomial:
         """None if that output is not of this kind."""
         while isinstance(form, Stack):
             ends = np.cumsum([member.n_out for member in form.members])
-            place = int(np.searchsorted(ends, output, "right"))
-            form, output = form.members[place], output - int(ends[place]) + form.members[place].n_out
+            which = int(np.searchsorted(ends, output, "right"))
+            form = form.members[which]
+            output -= int(ends[which]) - form.n_out
         links = list(form.links) if isinstance(form, Chain) else [form]
         place = next((k for k, link in enumerate(links) if isinstance(link, Products | Train)), None)
         if place is None or not isinstance(core := links[place], Products | Train):

@@ -131,7 +131,8 @@ def family(marginal: Marginal, degree: int, log: bool = False) -> Family:
     elif log:
         return _computed(quadrature(marginal), degree, log)
     elif marginal.family == "uniform":
-        standard, loc, scale = legendre(degree), np.mean(marginal.support), np.ptp(marginal.support) / 2
+        low, high = marginal.support
+        standard, loc, scale = legendre(degree), low / 2 + high / 2, high / 2 - low / 2
     elif marginal.family == "norm":
         standard = hermite(degree)
     elif marginal.family == "beta":

@@ -97,7 +97,7 @@ def _standardised(terms: Matrix) -> Matrix:
 def matching_pursuit(terms: Matrix, path: Path) -> Choice:
     """Add the term most correlated with the residual (Pati, Rezaiifar and Krishnaprasad 1993)."""
     standard = _standardised(terms)
-    waiting = standard.any(axis=1)
+    waiting = np.vecdot(standard, standard) > 0
     while not path.done and waiting.any():
         j = first_greatest(np.where(waiting, np.abs(standard @ path.residual), -1.0))
         waiting[j] = False

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -279,13 +280,12 @@ def ridge_priors(indices: IntMatrix, ridge: float) -> Vector | None:
 
 def inputs_of(indices: IntMatrix, sample: Sample) -> list[str]:
     """The names of the inputs that some term involves."""
-    used = [column.input.name for column, on in zip(sample.columns, indices.any(axis=0), strict=True) if on]
-    return list(dict.fromkeys(used))
+    return list(dict.fromkeys(sample.columns[j].input.name for j in np.flatnonzero(indices.any(axis=0))))
 
 
 def degrees_of(value: object, owner: str) -> tuple[int, ...]:
     """A technique's `degree` option, which is one whole number or several, as rising numbers."""
-    values = list(value) if isinstance(value, range | list | tuple | np.ndarray) else [value]
+    values: list[Any] = list(value) if isinstance(value, range | list | tuple | np.ndarray) else [value]
     whole = all(isinstance(each, int | np.integer) and not isinstance(each, bool) for each in values)
     if not (values and whole and min(values) >= 0 and max(values) <= limits.DEGREE):
         raise LocumError(

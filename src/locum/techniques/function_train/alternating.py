@@ -171,7 +171,7 @@ def from_terms(indices: IntMatrix, coefficients: Vector, least: float, most: int
     for _ in range(indices.shape[1]):
         _, first, tail = np.unique(keys(indices[:, 1:]), return_index=True, return_inverse=True)
         unfolded = np.zeros((indices[:, 0].max() + 1, len(carried), len(first)))
-        np.add.at(unfolded, (indices[:, 0], slice(None), tail), carried.T)
+        unfolded[indices[:, 0], :, tail] = carried.T
         core, _, carried = _split(unfolded, least)
         cores.append(core[:, :, :most])
         carried, indices = carried[:most], indices[first, 1:]

@@ -72,9 +72,6 @@ class SparsePCE(Technique):
         self.require_number("tolerance", 0)
         self.require_number("max_terms", 1, whole=True)
 
-    def least_rows(self, inputs: int) -> int:
-        return 3
-
     def scout(self) -> Technique:
         return _Scout(degree=self.degree, q=self.q, interactions=self.interactions, max_terms=self.max_terms)
 
@@ -178,7 +175,10 @@ def _least_squares(
     for terms, targets in regression.blocks(indices):
         # The observations so far are replaced by a triangle with the same inner products.
         table = np.hstack(
-            [np.linalg.qr(table.T, mode="r").T if table.size else table, np.vstack([terms, targets.T])]
+            [
+                np.transpose(np.linalg.qr(table.T, mode="r")) if table.size else table,
+                np.vstack([terms, targets.T]),
+            ]
         )
     kept, coefficients = refitted(table[:-1], table[-1])
     residual = table[-1] - coefficients @ table[kept]

@@ -109,7 +109,8 @@ class Averaging:
 
     def run(self, regression: Regression, ridge: Ridge, job: Job) -> Solution | None:
         seeds = first_candidates(self.allowed, 8 * self.most)
-        solution, prior, errors = Solution.of(regression, ridge), None, []
+        solution, prior = Solution.of(regression, ridge), None
+        errors: list[float] = []
         while solution and len(errors) < self.rounds and len(seeds) > 1:
             if solution.error <= self.goal or _settled(errors) or job.out_of_time():
                 break
