@@ -91,6 +91,7 @@ def blend(fits: Sequence[Fit], weights: Vector) -> Fit:
         else None,
         held_out=np.tensordot(shares, [member.held_out for member in members], 1),
         freedom=float(shares @ [member.freedom for member in members]),
+        notices=next((member.notices for member in members if member.notices), ()),
         details=members[0].details
         | {
             "logs": [

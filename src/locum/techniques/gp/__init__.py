@@ -10,7 +10,7 @@ from locum.errors import LocumError
 from locum.forms import Chain, Form, Products
 from locum.limits import require_memory
 from locum.numerics.arrays import Vector
-from locum.techniques.gp import search as changes
+from locum.techniques.gp import changes
 from locum.techniques.gp.covariance import PROFILES, Covariance, Values
 from locum.techniques.gp.gradients import SMOOTH_ENOUGH
 from locum.techniques.gp.results import finished

@@ -26,9 +26,6 @@ PROFILES = {
     "matern92": (MATERN, 4.5),
     "rational_quadratic": (RATIONAL, 1.0),
 }
-KNOB = dict(
-    dir=1.5, dstep=1.0, floor=0.1, margin=0.1, opt=4, evw=0.3, rob=0.3, ridge=0.05, adj=1, passes=2, top=4
-)
 
 _WARP_REACH = 3.0  # half-widths from the data's middle, beyond which a warp goes on straight
 _LEAST_WARP = 1e-4  # nearer zero, (exp(a·u) − 1)/a would lose its digits
@@ -82,7 +79,7 @@ class Covariance:
             "scales": Block(d, np.log(1.0 / np.sqrt(d)), -1.0, 4.0, -14.0, 9.0, 1.5),
             "warps": Block(curved * self.warp, 0.0, 0.0, 0.7, -5.0, 5.0, 0.6),
             "bends": Block(curved * self.bends, 0.0, 0.0, 0.3, -5.0, 5.0, 0.4),
-            "directions": Block(d * self.rank, 0.0, 0.0, KNOB["dir"], -300.0, 300.0, KNOB["dstep"]),
+            "directions": Block(d * self.rank, 0.0, 0.0, 1.5, -300.0, 300.0, 1.0),
             "periods": Block(d * (self.layout == "periodic"), 0.0, 0.0, 2.0, -6.0, 4.0, 0.1),
             "shares": Block(
                 groups * (self.layout in ("additive", "product")), 0.0, 0.0, 4.0, -25.0, 25.0, 2.0

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from locum.errors import LocumError
+from locum.errors import LocumError, listing
 from locum.forms import Kernel, KernelSum, chain, summed
 from locum.forms.elementwise import elementwise
 from locum.forms.kernels import MATERN
@@ -29,15 +29,20 @@ def finished(problem: Problem, structure: Structure, tuned: Tuned, job: Job, hel
         likelihood, tuned.values, labels if held_out else None, _EXACT if job.exact else AGREEMENT
     )
     details = described(sample, structure, tuned, fit.details["variance"])
-    if structure.robust:
-        usual = problem.likelihood(structure).noise
-        details["outliers"] = sample.scaling.output_form(sample.y[likelihood.noise > usual]).ravel().tolist()
+    notices: tuple[str, ...] = ()
+    if structure.robust and (doubted := likelihood.noise > problem.likelihood(structure).noise).any():
+        details["outliers"] = values = sample.scaling.output_form(sample.y[doubted])[:, 0].tolist()
+        notices = (
+            f"{len(values)} run(s) that their neighbours contradict count for less; their outputs are "
+            f"{listing(f'{value:.6g}' for value in values)}. Check them, or pass GP(outliers=False) to trust all.",
+        )
     return replace(
         _through_every_run(fit, sample) if job.exact else fit,
         evidence=tuned.evidence if whole else None,
         freedom=tuned.freedom,
         details=details,
         state=dict(tuned.values),
+        notices=notices,
     )
 
 

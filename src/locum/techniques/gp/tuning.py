@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from locum.techniques.gp.covariance import Values
 from locum.techniques.gp.likelihood import Likelihood, Solved
 
 _JR_POWER = 0.2
+_JR_STRENGTH = 0.1  # of the published rate, which holds back fine detail; empirical
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class _Prior:
         self.precision = spread**-2.0
         self.scales = likelihood.places["scales"]
         rows, inputs = len(likelihood.x), len(set(likelihood.covariance.sources))
-        self.rate = 2.0 * rows ** (-2 / inputs) * (_JR_POWER + inputs) * PRIOR["rate"]
+        self.rate = 2.0 * rows ** (-2 / inputs) * (_JR_POWER + inputs) * _JR_STRENGTH
 
     def value(self, theta: Vector) -> float:
         total = np.exp(theta[self.scales]).sum()
@@ -52,7 +53,61 @@ class _Prior:
         return gradient, curvature
 
 
-PRIOR = {"rate": 0.1}
+class _Point(NamedTuple):
+    """Hyperparameters with their negative log posterior, and what the solved system says of them."""
+
+    theta: Vector
+    value: float
+    variance: Vector
+    coefficients: Matrix
+
+
+class _Descent:
+    """Holds one factorised system at a time, since that may fill the memory."""
+
+    def __init__(self, likelihood: Likelihood, free: Mask, prior: _Prior) -> None:
+        self.likelihood, self.free, self.prior = likelihood, free, prior
+        self.solved: Solved | None = None
+        self.information = np.zeros((len(free), len(free)))
+        self.damping = 1.0
+
+    def values(self, theta: Vector) -> Values:
+        return {name: theta[place] for name, place in self.likelihood.places.items()}
+
+    def visit(self, theta: Vector) -> _Point | None:
+        self.solved = None
+        self.solved = solved = self.likelihood.solve(self.values(theta))
+        if solved is None or not np.isfinite(solved.value):
+            return None
+        return _Point(theta, solved.value + self.prior.value(theta), solved.variance, solved.coefficients)
+
+    def first(self, theta: Vector) -> _Point | None:
+        """The start, with as much more nugget as gives its matrix a factor."""
+        (nugget,) = self.likelihood.places["nugget"]
+        while (point := self.visit(theta)) is None and theta[nugget] < 50:
+            theta[nugget] = max(theta[nugget], np.log(self.likelihood.jitter)) + 2.0
+        return point
+
+    def step(self, point: _Point, least_gain: float) -> tuple[_Point, float] | None:
+        """A better point than the one last visited, and the gain expected of it; None if there is none."""
+        assert self.solved is not None
+        prior, theta = self.prior, point.theta
+        gradient, self.information = self.likelihood.slopes(self.values(theta), self.solved)
+        pull, curvature = prior.slopes(theta)
+        gradient += pull
+        held = ((theta <= prior.low) & (gradient > 0)) | ((theta >= prior.high) & (gradient < 0))
+        for _ in range(5):
+            move = _newton_step(
+                gradient, self.information, curvature, prior.step, self.damping, self.free & ~held
+            )
+            if not (expected := -gradient @ move) > least_gain:
+                break
+            better = self.visit(np.clip(theta + move, prior.low, prior.high))
+            if better and (gain := point.value - better.value) > 0:
+                self.damping *= 0.4 if gain > 0.5 * expected else 1.0 if gain > 0.2 * expected else 2.5
+                return better, expected
+            self.damping = max(self.damping, 1.0) * 4
+        return None
 
 
 def tune(
@@ -67,65 +122,34 @@ def tune(
 ) -> Tuned:
     """Descend from `start` until a step gains under `tolerance` nats, or plainly cannot reach the evidence
     `rival`. Blocks that `start` lacks begin at their defaults."""
-    prior, places = _Prior(likelihood), likelihood.places
+    prior = _Prior(likelihood)
     theta, free = prior.start.copy(), np.ones(len(prior.start), bool)
-    for name, place in places.items():
+    for name, place in likelihood.places.items():
         if name in fixed:
             theta[place], free[place] = fixed[name], False
         elif np.shape(start.get(name)) == place.shape:
             theta[place] = np.clip(start[name], prior.low[place], prior.high[place])
-
-    def unpacked(vector: Vector) -> Values:
-        return {name: vector[place] for name, place in places.items()}
-
-    def attempt(vector: Vector) -> tuple[float, Solved | None]:
-        solved = likelihood.solve(unpacked(vector))
-        return solved.value + prior.value(vector) if solved else np.inf, solved
-
-    value, solved = attempt(theta)
-    while solved is None or not np.isfinite(value):
-        theta[places["nugget"]] = np.maximum(theta[places["nugget"]], np.log(likelihood.jitter)) + 2.0
-        if theta[places["nugget"][0]] > 50:
-            return Tuned(likelihood, unpacked(theta), -np.inf, 0.0, 0.0, False, 0)
-        value, solved = attempt(theta)
-    information, variance, coefficients = (
-        np.zeros((len(theta), len(theta))),
-        solved.variance,
-        solved.coefficients,
-    )
-    damping, steps, converged, slow = 1.0, 0, not free.any(), 0
+    descent = _Descent(likelihood, free, prior)
+    if (point := descent.first(theta)) is None:
+        return Tuned(likelihood, descent.values(theta), -np.inf, 0.0, 0.0, False, 0)
+    steps, slow, converged = 0, 0, not free.any()
     while steps < most_steps and not converged and not (steps and stop()):
         steps += 1
-        assert solved is not None
-        gradient, information = likelihood.slopes(unpacked(theta), solved)
-        solved = None  # frees the matrix before the next one is made
-        pull, curvature = prior.slopes(theta)
-        gradient += pull
-        moving = free & ~((theta <= prior.low) & (gradient > 0)) & ~((theta >= prior.high) & (gradient < 0))
-        for _ in range(5):
-            move = _newton_step(gradient, information, curvature, prior.step, damping, moving)
-            trial = np.clip(theta + move, prior.low, prior.high)
-            expected = -gradient @ move
-            if not expected > 0.3 * tolerance:
-                break
-            trial_value, solved = attempt(trial)
-            if trial_value < value:
-                break
-            damping, solved = max(damping, 1.0) * 4, None
-        if solved is None:
+        if (taken := descent.step(point, 0.3 * tolerance)) is None:
             converged = True
             break
-        gain = value - trial_value
-        damping *= 0.4 if gain > 0.5 * expected else 1.0 if gain > 0.2 * expected else 2.5
-        theta, value, variance, coefficients = trial, trial_value, solved.variance, solved.coefficients
+        gain, (point, expected) = point.value - taken[0].value, taken
         slow = slow + 1 if gain < tolerance else 0
         converged = slow >= 2 or (slow == 1 and expected < 2 * tolerance)
-        if steps >= 3 and 8 * max(gain, 0.5 * expected) < rival + value + _trend_cost(coefficients):
+        if steps >= 3 and 8 * max(gain, 0.5 * expected) < rival + point.value + _trend_cost(
+            point.coefficients
+        ):
             break
-    occam, freedom = _occam(information, prior, free)
-    noise = float(np.median(likelihood.diagonal(unpacked(theta))) * variance.mean())
-    evidence = -value - occam - _trend_cost(coefficients)
-    return Tuned(likelihood, unpacked(theta), evidence, freedom, noise, converged, steps)
+    occam, freedom = _occam(descent.information, prior, free)
+    values = descent.values(point.theta)
+    noise = float(np.median(likelihood.diagonal(values)) * point.variance.mean())
+    evidence = -point.value - occam - _trend_cost(point.coefficients)
+    return Tuned(likelihood, values, evidence, freedom, noise, bool(converged), steps)
 
 
 def _trend_cost(coefficients: Matrix) -> float:
