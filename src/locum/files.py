@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from locum.errors import LocumError
 
@@ -18,8 +19,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         if target.is_char_device() or target.is_fifo():  # such as /dev/null, which must not be replaced
-            with target.open("wb") as stream:
-                yield stream
+            with tempfile.TemporaryFile() as spool, target.open("wb") as device:
+                yield cast(BinaryIO, spool)  # a zip's writer seeks, which a device only pretends to do
+                spool.seek(0)
+                shutil.copyfileobj(spool, device)
             return
         try:
             with draft.open("xb") as stream:

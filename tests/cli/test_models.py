@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -239,3 +240,8 @@ def test_reports_and_exports(locum_command, runs):
     )
     assert locum_command("export", "m.locum", "drag.c", "--std").out == "Wrote drag.c\nWrote drag.h\n"
     assert "no option packed" in locum_command("export", "m.locum", "drag.c", "--packed").err
+
+
+def test_a_model_can_be_thrown_away_for_its_summary(locum_command, runs):
+    outcome = locum_command(*FIT, "--outputs", "drag", "-o", os.devnull)
+    assert outcome.status == 0 and "better than the mean" in outcome.out
