@@ -6,7 +6,7 @@ column stretches to any width. Conditions and positions are floats too: 0 or 1, 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from locum.numerics.arrays import Matrix
 Operand: TypeAlias = "Expr | np.ndarray | float"
 
 # The whole set of operations, defined by what NumPy does. `data` is the node's fixed array.
-OPERATIONS: dict[str, Callable[..., Matrix]] = {
+OPERATIONS: dict[str, Callable[..., Any]] = {
     "constant": lambda data: data,
     "add": np.add,
     "subtract": np.subtract,
@@ -73,10 +73,10 @@ class Expr:
     def __neg__(self) -> "Expr":
         return self * -1.0
 
-    def __le__(self, other: Operand) -> "Expr":
+    def __le__(self, other: Any) -> "Expr":
         return apply("less_equal", self, other)
 
-    def __ge__(self, other: Operand) -> "Expr":
+    def __ge__(self, other: Any) -> "Expr":
         return apply("less_equal", other, self)
 
     def __matmul__(self, matrix: Matrix) -> "Expr":

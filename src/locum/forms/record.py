@@ -1,10 +1,11 @@
 """Immutable values that check their own fields, so that one read from a file is as safe as one just made."""
 
 import sys
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Record:
         Record.kinds[cls.__name__] = cls
 
     def __post_init__(self) -> None:
-        for name, annotation in _annotations(type(self)):
+        for name, annotation in _annotations(cast(Hashable, type(self))):
             object.__setattr__(self, name, self._converted(name, getattr(self, name), annotation))
         self.check()
 
@@ -46,7 +47,7 @@ class Record:
             raise LocumError(f"Invalid {type(self).__name__}: {what}.")
 
     def parts(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name, _ in _annotations(type(self))}
+        return {name: getattr(self, name) for name, _ in _annotations(cast(Hashable, type(self)))}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (type(self), self.parts())  # leaves cached factors behind
@@ -86,7 +87,7 @@ def within(indices: np.ndarray, count: int) -> bool:
 
 
 @cache
-def _annotations(kind: type[Record]) -> tuple[tuple[str, str], ...]:
+def _annotations(kind: Any) -> tuple[tuple[str, str], ...]:
     return tuple((field.name, str(field.type)) for field in fields(kind))
 
 

@@ -80,19 +80,19 @@ def blend(fits: Sequence[Fit], weights: Vector) -> Fit:
         return members[0]
     forms = [member.form for member in members]
     variances = [member.variance for member in members if member.variance][:1]
-    noisy = [i for i, member in enumerate(members) if member.noise]
+    noises = [member.noise for member in members if member.noise]
+    noisy = shares[[member.noise is not None for member in members]]
     logs = [set(member.details.get("logs", ())) for member in members]
+    alike = len({member.details.get("technique") for member in members}) == 1
     return replace(
         members[0],
         form=summed(forms, shares),
         variance=summed([*variances, _disagreement(forms, shares)]) if variances else None,
-        noise=summed([members[i].noise for i in noisy], shares[noisy] / shares[noisy].sum())
-        if noisy
-        else None,
+        noise=summed(noises, noisy / noisy.sum()) if noises else None,
         held_out=np.tensordot(shares, [member.held_out for member in members], 1),
         freedom=float(shares @ [member.freedom for member in members]),
         notices=next((member.notices for member in members if member.notices), ()),
-        details=members[0].details
+        details=(members[0].details if alike else {})
         | {
             "logs": [
                 name for name in members[0].details.get("logs", ()) if all(name in each for each in logs)

@@ -128,7 +128,8 @@ def _on_this_machine(tasks: Sequence[Callable[[], Any]], finish: Callable[[int, 
                 if not queue:
                     return
                 index = queue.popleft()
-                running.append(settled := Future())
+                settled: Future[None] = Future()
+                running.append(settled)
             try:
                 result = pool.submit(_alone, tasks[index]).result()
                 with lock:

@@ -76,20 +76,13 @@ class Contest:
     def enter(self, group: Sequence[tuple[Technique, Job]], share: float = 0.8) -> None:
         """Fit these side by side, in `share` of the time left. A failure only leaves its technique out."""
         group = [(technique, job) for technique, job in group if self.admits(technique)]
-        rounds = -(-len(group) // cores())
-        alone = {"executor": None} if len(group) > 1 else {}
-        wanted = {"held_out": True, "deadline": self.job.within(share).deadline, **alone}
-        tasks = [
-            partial(
-                _attempt,
-                technique,
-                self.runs,
-                replace(job, **wanted),
-                1 / (rounds - k // cores()),
-                not self.entries and not k,
-            )
-            for k, (technique, job) in enumerate(group)
-        ]
+        rounds, deadline = -(-len(group) // cores()), self.job.within(share).deadline
+        executor = self.job.executor if len(group) == 1 else None
+        tasks = []
+        for turn, (technique, job) in enumerate(group):
+            own = replace(job, held_out=True, deadline=deadline, executor=executor)
+            needed = not self.entries and turn == 0
+            tasks.append(partial(_attempt, technique, self.runs, own, 1 / (rounds - turn // cores()), needed))
         for (technique, _), outcome in zip(group, run_tasks(tasks, self.job.executor), strict=True):
             if isinstance(outcome, str):
                 self.omitted[technique.name] = outcome
@@ -112,13 +105,13 @@ class Contest:
             if self._score(weights, misses, flattery) > _CLEAR_GAIN * self._score(rival, misses, flattery):
                 weights = rival
         fit = blend(fits, weights)
-        board = [
+        board: list[dict[str, Any]] = [
             {
                 "technique": each.details["technique"],
                 "logs": each.details.get("logs", []),
                 "weight": float(weight),
             }
-            | {metric: float(METRICS[metric](abs(row)) * factor) for metric in {"rrms": 0, self.metric: 0}}
+            | {metric: float(METRICS[metric](abs(row)) * factor) for metric in ("rrms", self.metric)}
             for each, row, factor, weight in zip(fits, misses, flattery, weights, strict=True)
         ]
         kept = sorted((row for row in board if row["weight"]), key=lambda row: -row["weight"])

@@ -12,6 +12,7 @@ from locum.techniques import technique_class
 from locum.techniques.auto.contest import Contest
 from locum.techniques.gp import GP
 from locum.training import Fit, Job, Runs, Technique, Transform
+from locum.training.distillation import Distilled
 from locum.training.pipeline import ranked_transforms
 from locum.training.runs import span, varies
 
@@ -104,6 +105,8 @@ def search(contest: Contest) -> None:
         second.append((_technique("tension_spline"), job))
     elif any(job.monotone):
         second.append((_technique("tensor"), job))
+    if any(job.monotone) and rows > 3:
+        second.append((Distilled(teacher=process, student=_technique("tensor", smoothing=None)), job))
     if job.effort >= 4 and rows >= 30:
         second += [
             (_technique(name), logs) for name in ["function_train", "network_gp"][: 1 + (rows <= _MANY_ROWS)]

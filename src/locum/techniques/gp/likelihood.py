@@ -7,13 +7,14 @@ Its curvature is taken as the average information ½ (K'α)ᵀP(K''α)/σ² (Gil
 which costs little more than the gradient and saves most of a quasi-Newton method's steps.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from locum.forms import Form, KernelSum
+from locum.forms import Form, Kernel, KernelSum
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.lapack import factorise, invert_factorised, over_triangle, times_symmetric
 from locum.numerics.threads import in_threads
@@ -103,13 +104,8 @@ class Likelihood:
         """The lower triangle of R; for the mapped points `z`, if given."""
         z = self.covariance.mapped(values, self._u)[0] if z is None else z
         kernel = self.covariance.kernel(values)
-        shared = _frozen(z, kernel.arguments)
         matrix = np.empty((len(self.x), len(self.x)))
-
-        def fill(rows: IntVector) -> None:
-            fill_covariance(*shared, *map(np.empty, kernel.scratch(len(matrix))), rows, matrix)
-
-        in_threads(fill, self._stripes)
+        in_threads(partial(_over_pairs, fill_covariance, z, kernel, (matrix,)), self._stripes)
         return matrix
 
     def solve(self, values: Values, matrix: Matrix | None = None) -> Solved | None:
@@ -184,17 +180,14 @@ class Likelihood:
         by_share = self.covariance.shares(values)[1]
         shared, shaped = len(by_share) * bool(by_share.size), "mixture" in values
         count = len(moved) + shared + shaped
-        arguments, groups = _frozen(z, kernel.arguments), np.searchsorted(kernel.bounds, moved, "right") - 1
+        given = inverse, explained, alpha, moved, np.searchsorted(kernel.bounds, moved, "right") - 1, rates
 
         def sweep(rows: IntVector) -> Matrix:
             traces, sums = np.zeros(count), np.zeros((count, len(alpha)))
-            scratch = map(np.empty, kernel.scratch(len(alpha)))
-            differentiate(
-                *arguments, *scratch, rows, inverse, explained, alpha, moved, groups, rates, traces, sums
-            )
+            _over_pairs(differentiate, z, kernel, (*given, traces, sums), rows)
             return np.column_stack([traces, sums])
 
-        changes = sum(in_threads(sweep, self._stripes))
+        changes = np.sum(in_threads(sweep, self._stripes), axis=0)
         chain_rule = np.zeros((sum(block.size for block in self.blocks.values()), count))
         owners = np.concatenate([self.places[direction.name][direction.entries] for direction in directions])
         chain_rule[owners, np.arange(len(moved))] = 1.0
@@ -231,11 +224,10 @@ class Likelihood:
         return [np.arange(first, len(self.x), count) for first in range(count)]
 
 
-def _frozen(z: Matrix, kernel: tuple) -> tuple:
-    """The loops' first arguments, typed as a form's are, so that `kernel_row` is compiled once."""
+def _over_pairs(loop: Callable[..., None], z: Matrix, kernel: Kernel, more: tuple, rows: IntVector) -> None:
     centres = np.array(z, order="C")
-    centres.flags.writeable = False
-    return z.T.copy(), centres, *kernel
+    centres.flags.writeable = False  # typed as a form's are, so that `kernel_row` is compiled once
+    loop(z.T.copy(), centres, *kernel.arguments, *map(np.empty, kernel.scratch(z.shape[1])), rows, *more)
 
 
 def _orthonormal(rows: Matrix) -> tuple[Matrix, Matrix]:

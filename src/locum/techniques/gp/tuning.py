@@ -127,7 +127,7 @@ def tune(
     for name, place in likelihood.places.items():
         if name in fixed:
             theta[place], free[place] = fixed[name], False
-        elif np.shape(start.get(name)) == place.shape:
+        elif name in start and np.shape(start[name]) == place.shape:
             theta[place] = np.clip(start[name], prior.low[place], prior.high[place])
     descent = _Descent(likelihood, free, prior)
     if (point := descent.first(theta)) is None:
