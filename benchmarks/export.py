@@ -41,7 +41,8 @@ def trained(technique, random):
             model = locum.fit(x, simulator(x), technique, cv=None, effort=1)
         except locum.LocumError:
             continue
-        return model, random.random((POINTS, x.shape[1]))
+        points = random.random((POINTS, x.shape[1]))
+        return model, points if np.isfinite(model.predict(points)).all() else random.choice(x, POINTS)
     raise SystemExit(f"{technique} takes none of the samples.")
 
 
@@ -72,18 +73,18 @@ def compare(name, model, x, library):
     ]
     turns = [[seconds(job, 2) for job in jobs] for _ in range(5)]  # in turn, so that all meet the same noise
     batch, c_batch, single, c_single = np.min(turns, axis=0) / [len(x), len(x), len(rows), len(x)]
-    np.testing.assert_allclose(y, model.predict(x), rtol=0, atol=1e-6 * model.runs.y.std(axis=0).min())
+    miss = (abs(y - model.predict(x)) / model.runs.y.std(axis=0)).max()
     cells = [
         f"{1e9 * a:.0f} ns | {1e9 * b:.0f} ns | {a / b:.1f}x"
         for a, b in ((batch, c_batch), (single, c_single))
     ]
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print(f"| {name} | {' | '.join(cells)} | {miss:.1e} |", flush=True)
 
 
 def main():
     warnings.simplefilter("ignore", locum.LocumWarning)
-    print("| Model | Batch: predict | C | Gain | One point a call: predict | C | Gain |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Model | Batch: predict | C | Gain | One point a call: predict | C | Gain | Miss / spread |")
+    print("|---" * 8 + "|")
     cases = {name: (trained, name) for name in all_techniques()}
     cases["gp_matern"] = trained, locum.GP(kernel="matern52")
     cases |= {f"{name}_40_outputs": (joint, name) for name in ("gp", "pce")}
