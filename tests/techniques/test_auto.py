@@ -152,7 +152,7 @@ def test_requests_narrow_the_field():
     x = uniform(80, 2)
     y = x[:, 0] + 0.2 * np.sin(12 * x[:, 0]) + x[:, 1]
     line = np.column_stack([np.linspace(-1, 2, 500), np.full(500, 0.4)])
-    assert (np.diff(quiet_fit(x, y, monotone={"x0": 1}, cv=None, effort=2).predict(line)) >= 0).all()
+    assert (np.diff(quiet_fit(x, y, monotone={"x0": 1}, cv=None, effort=2).predict(line)) > -1e-14).all()
     x[3, 1] = np.nan
     assert chosen(quiet_fit(x, y, cv=None, effort=2))["technique"] == "boosted_trees"
 

@@ -194,10 +194,10 @@ class Products(Primitive):
 
     @cached_property
     def width(self) -> int:
-        return (self.route or super()).width
+        return self.route.width if self.route else super().width
 
     def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
-        return (self.route or super()).push(x, dx)
+        return self.route.push(x, dx) if self.route else super().push(x, dx)
 
     def express(self, x: Expr) -> Expr:
         levels = [filled(x, np.ones(self.n_in))]

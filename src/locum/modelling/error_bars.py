@@ -37,9 +37,11 @@ class ErrorBars(Record):
 
     @staticmethod
     def side_by_side(parts: Sequence[ErrorBars]) -> ErrorBars:
-        forms = (stack([getattr(part, name) for part in parts]) for name in ("variance", "noise"))
-        names = ("freedom", "stretch", "logarithmic")
-        return ErrorBars(*forms, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+        return ErrorBars(
+            stack([part.variance for part in parts]),
+            stack([part.noise for part in parts]),
+            *np.hstack([[part.freedom, part.stretch, part.logarithmic] for part in parts]),
+        )
 
     @cached_property
     def _std_forms(self) -> tuple[Form, Form]:
