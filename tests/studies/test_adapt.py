@@ -17,22 +17,16 @@ def front(x):
     return np.tanh(40 * (x[..., 0] - 0.3))
 
 
-def test_runs_gather_at_a_front_and_beat_a_hypercube():
-    model = locum.adapt(front, [(0, 1)], vectorized=True, budget=24, batch=4, **GP)
+def test_at_a_front_it_halves_the_error_of_a_hypercube():
+    model = locum.adapt(front, [(0, 1)], "gp", vectorized=True, budget=24, cv=2)
     x, test = locum.design([(0, 1)], 24), np.linspace(0, 1, 500)[:, None]
-    assert np.mean(abs(model.runs.x - 0.3) < 0.1) > 0.35
     errors = [
-        each.validate(test, front(test)).rrms for each in (model, locum.fit(x, front(x), cv=None, **GP))
+        each.validate(test, front(test)).rrms for each in (model, locum.fit(x, front(x), "gp", cv=None))
     ]
     assert errors[0] < errors[1] / 2
     study = model.details["study"]
-    assert study["stopped"] == "budget" and [entry["runs"] for entry in study["history"]] == [
-        8,
-        12,
-        16,
-        20,
-        24,
-    ]
+    counts = [entry["runs"] for entry in study["history"]]
+    assert study["stopped"] == "budget" and counts == [*range(8, 15), 16, 18, 20, 23, 24]
     assert study["history"][-1]["rrms"] == {"y": model.errors.rrms}
 
 

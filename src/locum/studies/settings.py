@@ -83,14 +83,13 @@ class Settings:
         )
 
     def rehearse(self, outputs: Sequence[str] | None, started: bool) -> None:
-        """Fit made-up outputs, so that what cannot work is refused before any run."""
+        """Fit made-up outputs, so that what cannot work is refused before any run, and so that no worker
+        waits while the first fit loads its code."""
         if self.budget == 1 and not started:
             raise LocumError("A model needs two runs or more. Raise the budget.")
         if outputs is not None:
             self.goal.among(outputs)
             read_bounds(self.options.get("bounds"), tuple(outputs))
-        if self.technique.name in ("auto", "gp", "sparse_pce") and not self.options.get("exact"):
-            return
         unit = latin_hypercube(
             2 * self.least_rows + 8, np.empty((0, len(self.space.axes))), np.random.default_rng(0)
         )
@@ -98,7 +97,7 @@ class Settings:
         if len(x) >= self.least_rows:
             runs = Runs(inputs_of(self.space), ("y",), x, self.space.ranks(x).sum(axis=1, keepdims=True))
             options = {"exact": self.options.get("exact", False), "transform": None, "cv": None, "effort": 1}
-            self._fit(runs, self.technique, options)
+            self._fit(runs, "gp" if self.technique.name == "auto" else self.technique, options)
 
     @property
     def least_rows(self) -> int:
