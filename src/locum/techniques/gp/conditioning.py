@@ -15,7 +15,7 @@ from locum.training import Fit
 
 # Huge weights of opposite signs magnify rounding, which differs between this library and an export's
 # consumer. They are kept small enough for all to agree to this share of the output's spread.
-AGREEMENT = 1.5e-7
+AGREEMENT = 6e-8
 
 
 def condition(
