@@ -40,7 +40,9 @@ def peak(x):
 
 def jump(x):
     return np.where(
-        x[:, 0] + x[:, 1] ** 2 > 0.8, 2 + x[:, 1] * x[:, -1], np.sin(6 * x[:, 0]) * np.cos(2 * x[:, -1])
+        x[:, 0] + x[:, 1] ** 2 > 0.8,
+        1 + np.exp(x[:, 1] * x[:, -1]),
+        np.sin(6 * x[:, 0]) * np.cos(2 * x[:, -1]),
     )
 
 

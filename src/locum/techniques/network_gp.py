@@ -19,7 +19,7 @@ from locum.training import Fit, Job, Request, Sample, Technique
 from locum.training.stacking import blend
 
 _PROCESSES = (1, 2, 3, 4, 5)  # by effort, each on a network of its own
-_LARGE = 1000  # rows from which there is one
+_FEW, _LARGE = 10, 1000  # rows; from the second on, there is one process and no rival
 _MOST_TERMS = 12
 
 
@@ -42,21 +42,21 @@ class NetworkGP(Technique):
     honours = frozenset({Request.WEIGHTS, Request.NOISE_VARIANCE, Request.EXACT})
 
     def __post_init__(self) -> None:
-        self.scout()
+        self._gp()
         object.__setattr__(self, "layers", self._network().layers)
 
     def can(self, request: Request) -> bool:
-        return request in self.honours and self.scout().can(request)
+        return request in self.honours and self._gp().can(request)
 
     def least_rows(self, inputs: int) -> int:
         return self._network().least_rows(inputs)
 
-    def scout(self) -> GP:
-        return GP(kernel=self.kernel, outliers=False)  # a sharp peak must not be taken for outliers
+    def scout(self) -> Technique:
+        return self._network().scout()  # a process would take logs to soften the very feature
 
     def candidates(self, sample: Sample, job: Job) -> list[Fit]:
-        plain = self.scout().fit(sample, replace(job.within(0.2), held_out=True, effort=min(job.effort, 2)))
-        return [self.fit(sample, job), replace(plain, evidence=None)]
+        plain = [self._plain(sample, job.within(0.3))] if _FEW <= len(sample) < _LARGE else []
+        return [self.fit(sample, job), *plain]
 
     def fit(self, sample: Sample, job: Job) -> Fit:
         quick = replace(job, effort=1, held_out=False, start={})
@@ -83,11 +83,24 @@ class NetworkGP(Technique):
             state={},
         )
 
+    def _gp(self) -> GP:
+        return GP(kernel=self.kernel, outliers=False)  # a sharp peak must not be taken for outliers
+
+    def _plain(self, sample: Sample, job: Job) -> Fit:
+        """A process without the network, judged on the same folds: leave-one-out would favour it."""
+        fit = self._gp().fit(sample, replace(job.within(0.5), held_out=False, effort=min(job.effort, 2)))
+        quick = replace(job, effort=1, held_out=False, start={})
+        held_out = np.empty(sample.y.shape)
+        for held in job.folds(len(sample), sample.groups):
+            rest = sample.take(np.delete(np.arange(len(sample)), held))
+            held_out[held] = self._gp().fit(rest, quick).form(sample.x[held])
+        return replace(fit, held_out=held_out, evidence=None)
+
     def _network(self) -> Network:
         return Network(layers=self.layers, units=self.units)
 
     def _process(self, net: Net, sample: Sample, job: Job) -> Fit:
-        return replace(self.scout(), warp=False).fit_with_trend(sample, job, _trend(net, sample.x))
+        return replace(self._gp(), warp=False).fit_with_trend(sample, job, _trend(net, sample.x))
 
     def _predict_fold(self, net: Net, sample: Sample, job: Job, held: IntVector) -> Matrix:
         rest = np.delete(np.arange(len(sample)), held)
