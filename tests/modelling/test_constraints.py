@@ -81,3 +81,13 @@ def test_monotone_holds_through_noise_logs_replicates_and_smoothing(name, sign, 
     high = low + np.eye(x.shape[1])[0] * uniform(20_000, 1, 1) ** 4
     for each in (model, model.smooth(0.3)):
         assert (sign * (each.predict(high) - each.predict(low))).min() > -1e-12
+
+
+def test_auto_keeps_a_direction_on_scattered_runs_at_little_cost():
+    def fuel(x):
+        return np.exp(x[:, 1]) * (2 + np.sin(5 * x[:, 0]))
+
+    x, fresh = uniform(40, 2), uniform(5000, 2, 1)
+    free, model = (quiet_fit(x, fuel(x), "auto", monotone=m, cv=None, effort=2) for m in (None, {1: 1}))
+    assert model.validate(fresh, fuel(fresh)).rrms < 1.5 * free.validate(fresh, fuel(fresh)).rrms + 1e-3
+    assert model.gradient(9 * fresh - 4)[:, 1].min() > -1e-10  # rounding, of values up to 100

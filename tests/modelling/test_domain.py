@@ -61,6 +61,11 @@ def test_what_the_runs_leave_empty_is_outside(cloud, empty):
     assert not model_on(CLOUDS[cloud](np.random.default_rng(0), 500, 2)).inside(empty).any()
 
 
+def test_fifty_runs_show_that_half_of_the_box_is_empty():
+    for seed in range(5):
+        assert not model_on(CLOUDS["triangle"](np.random.default_rng(seed), 50, 2)).inside([0.9, 0.9]).any()
+
+
 @pytest.mark.parametrize("levels", [(2, 50), (4, 4, 4), (2,) * 8, (30,)])
 @pytest.mark.parametrize("share", [1.0, 0.8])
 def test_a_grid_fills_its_box(levels, share):

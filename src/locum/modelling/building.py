@@ -53,7 +53,7 @@ def build_quietly(runs: Runs, recipe: Recipe, job: Job, progress: Progress = Fal
         parts = plan(technique, runs, recipe, job)
         nested = any(part.folds and part.base and len(part.base.points) for part in parts)
         if nested and recipe.base.held_out is None:
-            recipe = replace(recipe, base=_with_held_out(recipe.base, job))
+            recipe = replace(recipe, base=_validated(recipe.base, job))
             parts = plan(technique, runs, recipe, job)
         notices = _data_notices(runs, recipe, parts)
         failures = None
@@ -80,12 +80,13 @@ def build_quietly(runs: Runs, recipe: Recipe, job: Job, progress: Progress = Fal
     )
 
 
-def _with_held_out(base: Model, job: Job) -> Model:
+def _validated(base: Model, job: Job) -> Model:
     """An unvalidated base model's error is unknown at the points that it shares with the runs."""
     seconds = max(job.deadline - time.time(), 1e-3) / 2
     options = replace(base.recipe.options, cv="auto", failed="drop", time_limit=seconds)
     recipe, runs = replace(base.recipe, options=options), base.training_runs("Validation")
-    return replace(base, held_out=build_quietly(runs, recipe, Job(executor=job.executor)).held_out)
+    judged = build_quietly(runs, recipe, Job(executor=job.executor))
+    return replace(base, held_out=judged.held_out, error_bars=judged.error_bars)
 
 
 def _reordered(bars: ErrorBars, order: list[int]) -> ErrorBars:
@@ -93,7 +94,8 @@ def _reordered(bars: ErrorBars, order: list[int]) -> ErrorBars:
     if order == sorted(order):
         return bars
     parts = (getattr(bars, field.name) for field in fields(bars))
-    return ErrorBars(*(selected(part, order) if isinstance(part, Form) else part[order] for part in parts))
+    moved: list[Any] = [selected(part, order) if isinstance(part, Form) else part[order] for part in parts]
+    return ErrorBars(*moved)
 
 
 def _data_notices(runs: Runs, recipe: Recipe, parts: list[Part]) -> list[str]:

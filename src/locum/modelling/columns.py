@@ -99,7 +99,7 @@ class Table:
 
 def _as_array(data: Any, what: str) -> np.ndarray:
     if np.ma.isMaskedArray(data):
-        return data.astype(float).filled(np.nan)
+        return np.ma.filled(data.astype(float), np.nan)
     try:
         array = np.asarray(data)
     except ValueError:

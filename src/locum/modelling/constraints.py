@@ -126,7 +126,7 @@ def bound_notices(runs: Runs, bounds: Bounds, exact: bool) -> list[str]:
 def monotone_notices(runs: Runs, signs: IntMatrix) -> list[str]:
     """Where runs that differ in one input alone move against its direction."""
     notices = []
-    for j in np.flatnonzero(signs.any(axis=0)):
+    for j in np.flatnonzero(signs.any(axis=0)).tolist():
         earlier, later = _neighbours(runs, j)
         for o in np.flatnonzero(signs[:, j]):
             y = np.where(np.isfinite(runs.y[:, o]), runs.y[:, o], np.nan)

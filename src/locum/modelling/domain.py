@@ -106,8 +106,8 @@ def _beyond_edges(x: Matrix, free: IntVector) -> list[Form]:
 def _box(x: Matrix, free: IntVector) -> Form:
     """The free inputs in [−1, 1]: as logs where they crowd at the low end, and 0 where missing."""
     low, high = (side[free] for side in span(x))
-    middle = np.array([np.median(column[np.isfinite(column)]) for column in x.T[free]])
-    logged = (low > 0) & (high > 4 * low) & (middle - low < 0.3 * (high - low))
+    logged = (low > 0) & (high > 4 * low)
+    logged[logged] = [_evener_as_log(x[:, j]) for j in free[logged]]
     start, end = (np.log(side, out=side.copy(), where=logged) for side in (low, high))
     centre, half = start / 2 + end / 2, end / 2 - start / 2
     box = elementwise(
@@ -120,6 +120,14 @@ def _box(x: Matrix, free: IntVector) -> Form:
         offset=np.where(logged, -centre / half, 0.0),
     )
     return chain(box, elementwise(len(free), FILL)) if np.isnan(x).any() else box
+
+
+def _evener_as_log(values: Vector) -> bool:
+    def skewness(column: Vector) -> float:
+        return float((((column - column.mean()) / column.std()) ** 3).mean())
+
+    values = values[np.isfinite(values)]
+    return skewness(values) > max(0.7, 2 * abs(skewness(np.log(values))))
 
 
 def _off_values(inputs: Sequence[Input], fixed: IntVector, values: Vector) -> list[Form]:

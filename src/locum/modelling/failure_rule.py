@@ -57,7 +57,8 @@ def _thresholds(runs: Runs, failed: Mask, either: bool) -> Iterator[_Rule]:
     if not found:
         return
     masks = np.array([mask for _, mask in found])
-    holds, texts = np.full(len(runs), not either), []
+    holds = np.full(len(runs), not either)
+    texts: list[str] = []
     for terms in range(1, _TERMS + 1):
         trials = masks | holds if either else masks & holds
         # Keeping every failure in an "and", and every success out of an "or", leaves room for later terms.

@@ -58,7 +58,7 @@ def learn_failures(runs: Runs, job: Job, validated: bool) -> tuple[Failures, dic
     from locum.modelling.failure_rule import failure_rule
 
     runs, failed = _outcomes(runs)
-    anywhere = failed.any(axis=1)
+    anywhere = np.asarray(failed.any(axis=1))
     patterns = {anywhere.tobytes(): anywhere} | {column.tobytes(): column for column in failed.T}
     if len(patterns) > _PATTERNS + 2:
         failed = anywhere[:, None] & failed.any(axis=0)

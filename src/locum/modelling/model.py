@@ -66,8 +66,8 @@ class Model(Record):
             (self.held_out, (len(runs.x), m) if runs is not None else None),
             (recipe.monotone, (m, d)),
             (recipe.smoothing, (m, d)),
-            (recipe.bounds and recipe.bounds.low, (m,)),
-            (failures and failures.which, (m,)),
+            (recipe.bounds.low if recipe.bounds else None, (m,)),
+            (failures.which if failures else None, (m,)),
         )
         self.require(
             all(a is None or a.shape == shape for a, shape in shapes), "an array has the wrong shape"

@@ -92,7 +92,7 @@ def _check_requests(technique: Technique, runs: Runs, recipe: Recipe, job: Job) 
 def _groups(runs: Runs, recipe: Recipe) -> list[list[int]]:
     """The outputs of each part."""
     count, mode = len(runs.outputs), recipe.options.output_mode
-    monotone = np.zeros(count, bool) if recipe.monotone is None else recipe.monotone.any(axis=1)
+    monotone = np.zeros(count, bool) if recipe.monotone is None else np.asarray(recipe.monotone.any(axis=1))
     keys: list[object] = list(range(count))
     if mode == "joint":  # outputs that failed in other runs, or are to be monotone, are fitted apart
         finished = np.isfinite(runs.y)

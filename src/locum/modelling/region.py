@@ -21,7 +21,7 @@ _ROWS = 1500  # points, and as many probes, on which cuts are chosen
 _PAIRS = 28
 _TRIALS = 128
 _CUTS = 16  # of each kind
-_SURPRISE = 4.0  # the log of the odds against a false cut
+_SURPRISES = (4.0, 9.0)  # log odds against a false cut: with the room for fresh points, or without
 
 
 def tailedness(z: Matrix) -> Vector:
@@ -130,11 +130,14 @@ def _deepest(
     """The significant cuts that take most probes, chosen greedily; and the probes that they leave."""
     if len(probes) < _TRIALS:
         return candidates[:0], probes
-    beyond = _scores(candidates, probes) > limit(_scores(candidates, points))
+    scores, probed = _scores(candidates, points), _scores(candidates, probes)
+    beyond = probed > limit(scores)
+    shares = np.array([beyond.mean(axis=0), (probed > scores.max(axis=0)).mean(axis=0)])
     # The log of the odds against all points missing so large a share of the probes.
-    surprise = -min(len(points), len(probes) / 2) * np.log1p(-0.999 * beyond.mean(axis=0))
-    significant = np.flatnonzero(surprise > _SURPRISE + np.log(len(candidates)))
-    beyond, chosen = beyond[:, significant], []
+    surprise = -min(len(points), len(probes) / 2) * np.log1p(-0.999 * shares) - np.log(len(candidates))
+    significant = np.flatnonzero((surprise.T > _SURPRISES).any(axis=1))
+    beyond = beyond[:, significant]
+    chosen: list[int] = []
     while len(chosen) < _CUTS and (gains := beyond.sum(axis=0)).max(initial=0) > 1:
         best = int(gains.argmax())
         chosen.append(significant[best])

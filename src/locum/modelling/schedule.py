@@ -1,8 +1,10 @@
 """Running a plan's fits and folds as tasks, within the time limit."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -31,19 +33,12 @@ def run_parts(parts: list[Part], job: Job, progress: Progress) -> list[tuple[Fit
     """
     turns = sorted((fold, p) for p, part in enumerate(parts) for fold in range(-1, len(part.folds)))
     workers, paces = cores(), [_Pace() for _ in parts]
-    # An executor cannot travel with a task, but a lone task runs here and may use it.
-    sent = [
-        part if len(turns) == 1 else replace(part, job=replace(part.job, executor=None)) for part in parts
-    ]
-    tasks = [
-        partial(
-            _fit if fold < 0 else partial(_validate, fold),
-            sent[p],
-            min(workers / (len(turns) - turn), 1.0),
-            paces[p],
-        )
-        for turn, (fold, p) in enumerate(turns)
-    ]
+    if len(turns) > 1:  # an executor cannot travel with a task; a lone one runs here, and may use it
+        parts = [replace(part, job=replace(part.job, executor=None)) for part in parts]
+    tasks: list[Callable[[], Any]] = []
+    for turn, (fold, p) in enumerate(turns):
+        arguments = parts[p], min(workers / (len(turns) - turn), 1.0), paces[p]
+        tasks.append(partial(_fit, *arguments) if fold < 0 else partial(_validate, fold, *arguments))
     with reporter(progress, len(tasks)) as advance:
         results = dict(zip(turns, run_tasks(tasks, job.executor, advance), strict=True))
     return [(results[-1, p], [results[k, p] for k in range(len(part.folds))]) for p, part in enumerate(parts)]

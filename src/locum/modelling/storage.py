@@ -65,7 +65,7 @@ class _Writer:
         if array.dtype.kind not in _DTYPES:
             raise LocumError(f"A model file cannot hold an array of {array.dtype}.")
         plain = np.asarray(array, _DTYPES[array.dtype.kind], order="C")
-        key = plain.shape, plain.dtype.str, zlib.crc32(plain)
+        key = plain.shape, plain.dtype.str, zlib.crc32(plain.reshape(-1).view(np.uint8).data)
         if key not in self._seen or self._seen[key][0].tobytes() != plain.tobytes():
             self.arrays.append(plain)
             self._seen[key] = plain, {"array": len(self.arrays) - 1}

@@ -87,7 +87,7 @@ class Scaling:
     @cached_property
     def input_form(self) -> Elementwise:
         """From the user's inputs to the sample's columns."""
-        rows = []
+        rows: list[tuple[float, ...]] = []
         for column in self.columns:
             gain, offset = 1 / column.half_width, -column.centre / column.half_width
             if column.level is not None:
