@@ -70,6 +70,7 @@ def test_outputs_are_read_as_solvers_print_them(text):
         ("cl = 1.1\ncd = 1\ncl = ******\n", r"'\*+' for 'cl'"),
         ("cl = 1,234\ncd = 1\n", "not plainly one real number"),
         ("cl = 1.1\ndcd = 1\n", "no value for 'cd'"),
+        ("step,cl\n3,1.5\n", "no value for"),
         ("1 2 3\n", "no value for 'cl', 'cd'"),
         ("", "It is empty"),
     ],

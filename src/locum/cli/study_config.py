@@ -34,9 +34,9 @@ def read_study(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     return with_nones(settings) | {key: value for key, value in given.items() if value is not None}
 
 
-def command_from(table: object, outputs: object, path: Path) -> Command:
+def command_from(table: object, outputs: Any, path: Path) -> Command:
     """The outputs may be named in the command's table, or above it."""
-    entries = table if isinstance(table, dict) else {"arguments": table}
+    entries: dict[str, Any] = table if isinstance(table, dict) else {"arguments": table}
     what = "setting of [command] named"
     options = {_COMMAND_KEYS[find_name(key, _COMMAND_KEYS, what)]: value for key, value in entries.items()}
     if options.get("arguments") is None:

@@ -23,6 +23,7 @@ from locum.studies.printout import read_outputs
 Location: TypeAlias = str | os.PathLike[str]
 
 _SHELL_SYNTAX = {"|", ">", ">>", "<", "2>", "2>&1", "&&", "||", "&"}
+_OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)  # Windows has no sessions
 _TEMPLATE_SUFFIXES = (".template", ".tmpl", ".tpl")
 
 
@@ -176,7 +177,7 @@ def _attempt(order: dict[str, Any]) -> dict[str, Any]:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         start_new_session=True,
-        creationflags=subprocess.CREATE_NEW_PROCESS_GROUP if sys.platform == "win32" else 0,
+        creationflags=_OWN_GROUP,
     )
     if (end := supervisor.read_record(supervisor.state_file(folder, "end"))) is None:
         cause = finished.stderr.decode(errors="replace").strip()[-LONGEST_MESSAGE:]

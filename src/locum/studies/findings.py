@@ -33,7 +33,7 @@ def with_findings(
 ) -> Model:
     earlier = [entry for runs, entry in sorted(journal.rounds.items()) if runs < len(ledger.runs)]
     history = [{key: entry[key] for key in _HISTORY if key in entry} for entry in earlier]
-    study = {
+    study: dict[str, Any] = {
         "stopped": reason,
         "tolerance": settings.tolerance,
         "budget": settings.budget,

@@ -15,7 +15,7 @@ from locum.numerics.arrays import Mask, Matrix, Vector
 from locum.studies.region import Region
 from locum.training import Job, Runs
 
-RISKY = 0.5  # a chance of failure above which no run is placed, while there is anywhere else
+_SAFE = 0.75  # of the best chance of success anywhere
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +45,19 @@ class Ground:
         chances = 1.0 if self.failure is None else 1 - self.failure(points)[:, 0]
         return chances * self.region.allows(points)
 
+    @cached_property
+    def least_success(self) -> float:
+        """The chance below which no run is placed while there is anywhere else. It is relative, so that a
+        solver which fails now and then everywhere rules out no place."""
+        if self.failure is None:
+            return _SAFE
+        return _SAFE * float(
+            self.success(self.region.at(self.region.sample(256, np.random.default_rng(0)))).max()
+        )
+
     def open(self, points: Matrix) -> Mask:
         """Which points are new, within the region, and likely to finish."""
-        return (self.success(points) > 1 - RISKY) & (self.gaps(points) > self.apart)
+        return (self.success(points) > self.least_success) & (self.gaps(points) > self.apart)
 
     def including(self, points: Matrix) -> Ground:
         return Ground(self.region, self.made, np.vstack([self.pending, points]), self.failure, self.apart)
@@ -75,7 +85,7 @@ def fill_gaps(ground: Ground, count: int, rng: np.random.Generator) -> Matrix:
         return ground.taken[:0]
     pool = ground.region.at(ground.region.sample(max(4096, 8 * count), rng))
     placed, gaps, success = ground.region.coordinates(pool), ground.gaps(pool), ground.success(pool)
-    worth = np.where(success > 1 - RISKY, success, 1e-3 * success)
+    worth = np.where(success > ground.least_success, success, 1e-3 * success)
     chosen: list[int] = []
     while len(chosen) < count and (scores := np.minimum(gaps, 1e3) * worth * (gaps > ground.apart)).any():
         chosen.append(int(scores.argmax()))

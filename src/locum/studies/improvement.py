@@ -14,7 +14,7 @@ from locum.modelling import Model
 from locum.numerics.arrays import Matrix, Vector
 from locum.studies.coverage import MOST_POINTS, Coverage
 from locum.studies.goal import Belief, Goal
-from locum.studies.ground import RISKY, Ground
+from locum.studies.ground import Ground
 from locum.studies.search import highest
 from locum.training import Job
 
@@ -72,7 +72,7 @@ class Seeker:
     def _barriers(self, points: Matrix) -> Vector:
         """0 for a good point, more for one near the batch or likely to fail, and infinite if barred."""
         success, pending = self.ground.success(points), self.ground.pending
-        barriers = np.where(success > 1 - RISKY, 0.0, 3 - success)
+        barriers = np.where(success > self.ground.least_success, 0.0, 3 - success)
         if len(pending):
             gaps = self.ground.region.gaps(points, self._pending_tree) / len(self.ground.region.free) ** 0.5
             barriers += np.where(gaps < _SPREAD, 2 - gaps / _SPREAD, 0.0)

@@ -43,7 +43,7 @@ class Start:
             x = given.decode(given.runs.x)
             y = Table(
                 "start",
-                given.runs.y.T,
+                list(given.runs.y.T),
                 len(x),
                 list(given.outputs) if given.recipe.named_outputs else None,
                 flat=given.flat,
@@ -78,7 +78,9 @@ class Start:
         points = _checked(space, dict(zip(inputs, x.T, strict=True)) if space.named else x)
         return Start(
             points,
-            Table("start", y.T, len(y), names if isinstance(model, dict) else None, flat=len(names) == 1),
+            Table(
+                "start", list(y.T), len(y), names if isinstance(model, dict) else None, flat=len(names) == 1
+            ),
         )
 
     def outputs(self, names: Sequence[str], named: bool) -> Matrix:

@@ -71,7 +71,8 @@ def _bare(text: str, names: list[str]) -> dict[str, str | None]:
     """The last line, if it is one number for each output and no header could say otherwise."""
     *earlier, last = text.strip().splitlines() or [""]
     cells = re.split(r"[\s,;]+", last.strip(" \t[]()"))
-    if len(names) > 1 and any(all(name.casefold() in line.casefold() for name in names) for line in earlier):
+    mention = re.compile(rf"(?i)(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)")
+    if len(names) > 1 and any(map(mention.search, earlier)):
         return {}
     if len(cells) == 1 and len(names) > 1:  # one on each line
         cells = text.split()

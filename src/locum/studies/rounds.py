@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from locum.modelling import Model
-from locum.studies.ground import RISKY, Ground
+from locum.studies.ground import Ground
 from locum.studies.outcome import finite_or_none
 from locum.training.runs import varies
 
@@ -76,7 +76,7 @@ def validated_error(model: Model, ground: Ground) -> float:
     assert model.runs is not None and model.held_out is not None and model.errors is not None
     region = ground.region
     probes = region.at(region.sample(_PROBES, np.random.default_rng(0)))
-    probes = probes[safe] if (safe := ground.success(probes) > 1 - RISKY).any() else probes
+    probes = probes[safe] if (safe := ground.success(probes) > ground.least_success).any() else probes
     placed, spreads = region.coordinates(probes), np.ma.masked_invalid(model.form(probes)).std(axis=0)
     errors, nearest = [], {}
     for o, plain in enumerate(np.ravel(model.errors.rrms)):

@@ -152,6 +152,6 @@ def _checked(options: Mapping[str, Any], needs_errors: bool) -> dict[str, Any]:
         )
     if checked.get("failed") == "raise":
         raise LocumError("A study records failed runs and goes on, so it cannot take failed='raise'.")
-    if np.ndim(checked.get("noise_variance")):
+    if np.ndim(checked.get("noise_variance", 0.0)):
         raise LocumError("A study takes one noise_variance for all runs.")
     return checked
