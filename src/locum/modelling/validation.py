@@ -13,7 +13,7 @@ from locum.training.folds import split, spread
 from locum.training.runs import varies
 
 _FOLDS = 5
-_SMALL_SAMPLE = 40  # up to here, a fifth of the rows is too much to go without
+_SMALL_SAMPLE = 25  # up to here, a fifth of the rows is too much to go without
 _SMALL_FOLDS = 10
 _FULL_GRID = 0.9
 

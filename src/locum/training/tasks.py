@@ -181,6 +181,8 @@ def _pool(workers: int) -> tuple[Any, list[Future[None]]]:
 
 def _prepare_worker() -> None:
     import numpy as np
+    import scipy.optimize
+    import scipy.spatial  # noqa: F401  (imported now, these do not eat into a task's share of a time limit)
 
     from locum.forms.elementwise import elementwise
     from locum.numerics.jit import first_compilation

@@ -1,5 +1,7 @@
 """Which techniques `Auto` tries, and when. All of its rules are here; the thresholds are empirical."""
 
+import sys
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -22,6 +24,7 @@ _MANY_ROWS = 1000  # from here on, networks and trees are worth their full effor
 _SECOND_TRANSFORM = 2.0  # how far behind in merit another choice of logs may be, and still be searched
 _NETWORK_ERROR = 0.01  # neither is accurate enough to help a leader with less error than this
 _TREES_ERROR = 0.03
+_IMPORT_SECONDS = 2.0
 _FEW_ROWS = 10
 _REACH = 2.0  # how many times their range a model of few rows may go beyond its outputs
 
@@ -92,7 +95,9 @@ def search(contest: Contest) -> None:
     second: list[tuple[Technique, Job]] = []
     if contest.error > _NETWORK_ERROR and rows >= 20:
         second.append((_technique("network"), replace(logs, effort=lighter)))
-    if contest.error > _TREES_ERROR and (rows >= 12 or not contest.entries):
+    if contest.entries and "lightgbm" not in sys.modules and job.deadline - time.time() < _IMPORT_SECONDS:
+        contest.omitted["boosted_trees"] = "too little time was left to load LightGBM"
+    elif contest.error > _TREES_ERROR and (rows >= 12 or not contest.entries):
         second.append(
             (
                 _technique("boosted_trees"),
