@@ -24,6 +24,7 @@ _MANY_ROWS = 1000  # from here on, networks and trees are worth their full effor
 _SECOND_TRANSFORM = 2.0  # how far behind in merit another choice of logs may be, and still be searched
 _NETWORK_ERROR = 0.01  # neither is accurate enough to help a leader with less error than this
 _TREES_ERROR = 0.03
+_MIXTURE_ERROR = 0.12  # a jump leaves at least this much
 _IMPORT_SECONDS = 2.0
 _FEW_ROWS = 10
 _REACH = 2.0  # how many times their range a model of few rows may go beyond its outputs
@@ -36,7 +37,7 @@ USUAL_REASONS = {
     "pce": "sparse_pce covers it",
     "function_train": "tried from effort=4",
     "network_gp": "tried from effort=4",
-    "mixture": "tried from effort=4, where the leader's error is large",
+    "mixture": "no large error hinted at a jump, or the effort was too low for these rows",
     "response_surface": "with this many rows, sparse_pce covers it",
     "sparse_pce": "too few rows, or a large grid",
     "tension_spline": "it takes one input",
@@ -75,7 +76,7 @@ def shortlist(runs: Runs) -> Iterator[tuple[Technique, str]]:
 def search(contest: Contest) -> None:
     """The likely winners first, then those that only help where much error is left."""
     runs, job = contest.runs, contest.job
-    rows, inputs = len(runs), int(varies(runs.x).sum())
+    rows = len(runs)
     if _large_grid(runs):
         contest.enter([(_technique(name), _resumed(job, name)) for name in ("tensor_gp", "tensor")])
         if contest.error < _TREES_ERROR:
@@ -91,35 +92,37 @@ def search(contest: Contest) -> None:
     contest.enter(first, share=0.6 if rows < _MANY_ROWS else 0.4)
 
     logs = replace(job, transform=jobs[0].transform if jobs else job.transform, start={})
-    lighter = job.effort if rows >= _MANY_ROWS else job.effort - 1
-    second: list[tuple[Technique, Job]] = []
-    if contest.error > _NETWORK_ERROR and rows >= 20:
-        second.append((_technique("network"), replace(logs, effort=lighter)))
-    if contest.entries and "lightgbm" not in sys.modules and job.deadline - time.time() < _IMPORT_SECONDS:
-        contest.omitted["boosted_trees"] = "too little time was left to load LightGBM"
-    elif contest.error > _TREES_ERROR and (rows >= 12 or not contest.entries):
-        second.append(
-            (
-                _technique("boosted_trees"),
-                replace(job, effort=lighter, transform=job.transform or Transform()),
-            )
-        )
-    if rows < 3 * inputs + 10:
-        second.append((_technique("response_surface", terms="linear"), logs if rows > 3 else job))
-    if inputs == 1:
-        second.append((_technique("tension_spline"), job))
-    elif any(job.monotone):
-        second.append((_technique("tensor"), job))
-    if any(job.monotone) and rows > 3:
-        second.append((Distilled(teacher=process, student=_technique("tensor", smoothing=None)), job))
-    if job.effort >= 4 and rows >= 30:
-        second += [
-            (_technique(name), logs) for name in ["function_train", "network_gp"][: 1 + (rows <= _MANY_ROWS)]
-        ]
-        second += [(_technique("mixture"), logs)] * (contest.error > _TREES_ERROR)
-    contest.enter(second)
+    contest.enter(list(_supporting(contest, process, logs)))
     if not contest.entries and rows <= 3:
         contest.enter([(process, job)])
+
+
+def _supporting(contest: Contest, process: Technique, logs: Job) -> Iterator[tuple[Technique, Job]]:
+    """The techniques of the second round. `logs` is the job with the leading process's transform."""
+    runs, job, error = contest.runs, contest.job, contest.error
+    rows, inputs = len(runs), int(varies(runs.x).sum())
+    lighter = job.effort if rows >= _MANY_ROWS else job.effort - 1
+    plain = replace(job, effort=lighter, transform=job.transform or Transform(), start={})
+    if error > _NETWORK_ERROR and rows >= 20:
+        yield _technique("network"), replace(logs, effort=lighter)
+    if contest.entries and "lightgbm" not in sys.modules and job.deadline - time.time() < _IMPORT_SECONDS:
+        contest.omitted["boosted_trees"] = "too little time was left to load LightGBM"
+    elif error > _TREES_ERROR and (rows >= 12 or not contest.entries):
+        yield _technique("boosted_trees"), plain
+    if error > _MIXTURE_ERROR and rows >= 30 and job.effort >= (3 if rows < _MANY_ROWS else 4):
+        yield _technique("mixture"), plain
+    if rows < 3 * inputs + 10:
+        yield _technique("response_surface", terms="linear"), logs if rows > 3 else job
+    if inputs == 1:
+        yield _technique("tension_spline"), job
+    elif any(job.monotone):
+        yield _technique("tensor"), job
+    if any(job.monotone) and rows > 3:
+        yield Distilled(teacher=process, student=_technique("tensor", smoothing=None)), job
+    if job.effort >= 4 and rows >= 30:
+        yield _technique("function_train"), logs
+        if rows <= _MANY_ROWS:
+            yield _technique("network_gp"), logs
 
 
 def sober(fit: Fit, runs: Runs) -> Fit:
