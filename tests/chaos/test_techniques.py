@@ -266,3 +266,10 @@ def test_a_model_without_a_formula_says_so():
 def test_bad_options_are_refused_at_once(kind, options):
     with pytest.raises(LocumError, match=kind.__name__):
         kind(**options)
+
+
+def test_correlated_inputs_do_not_hold_the_default_degree_down():
+    x = np.random.default_rng(0).random((290, 2)) @ [[1.0, 0.8], [0.0, 0.2]]
+    y = np.sin(5 * x[:, 0]) * np.exp(x[:, 1])
+    model = locum.fit(x[:90], y[:90], "pce", cv=None)
+    assert model.validate(x[90:], y[90:]).rrms < 1e-3

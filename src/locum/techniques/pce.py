@@ -38,7 +38,7 @@ class _Trial:
     indices: IntMatrix
     coefficients: Matrix
     condition: float
-    correction: float  # Chapelle, Vapnik and Bengio's (2002), for the variance of a fit to few rows
+    correction: float
     training_error: float
     cv_error: float
 
@@ -211,8 +211,7 @@ class PCE(Technique):
             residuals = targets - factors.terms[:size].T @ coefficients
             misses = factors.held_out(residuals, size, folds) if validate else residuals * np.nan
             errors = (float(np.sqrt(np.mean(each[:rows] ** 2))) for each in (residuals, misses))
-            trace = np.einsum("ij,ij->", *[factors.inverse[:size, :size]] * 2)
-            correction = float(np.sqrt((1 + trace) * rows / max(rows - size, 1)))
+            correction = _correction(factors, size, regression)
             used = indices[factors.kept[:size]]
             yield _Trial(label, used, coefficients, factors.condition(size), correction, *errors)
 
@@ -243,6 +242,19 @@ class PCE(Technique):
                 "were left out. Some inputs may be tied to each other."
             )
         return tuple(notices)
+
+
+def _correction(factors: LeastSquares, size: int, regression: Regression) -> float:
+    """How much a held-out error may flatter a fit with few rows a term (Chapelle, Vapnik and Bengio 2002).
+
+    Their trace is the fit's variance where the runs are not, which would forbid any curvature on correlated
+    inputs. It counts only for a distribution's endless tails, and there by half, which is empirical.
+    """
+    rows = len(regression.runs)
+    marginals = [column.marginal for column in regression.sample.columns]
+    tailed = any(each and not np.isfinite(each.support).all() for each in marginals)
+    trace = np.einsum("ij,ij->", *[factors.inverse[:size, :size]] * 2) if tailed else 0.0
+    return float(np.sqrt(np.sqrt(1 + trace) * rows / max(rows - size, 1)))
 
 
 def _degrees_within(allowed: IndexSet, degrees: Sequence[int], room: float) -> list[int]:
