@@ -164,3 +164,18 @@ def test_two_workers_give_the_model_of_one(monkeypatch):
     for _ in range(2):  # the worker process joins in once it is up
         shared = quiet_fit(x, np.abs(smooth(x) - 1), effort=2)
         np.testing.assert_array_equal(shared.interval(queries), alone.interval(queries))
+
+
+def test_a_missed_tolerance_is_told():
+    x = uniform(14, 2)
+    with pytest.warns(locum.LocumWarning, match="tolerance of 0.001 was missed"):
+        model = locum.fit(x, step(x), locum.Auto(tolerance=1e-3), effort=1)
+    assert chosen(model)["tolerance_met"] is False
+
+
+def test_scattered_runs_with_a_category_get_a_smooth_monotone_model():
+    x = pd.DataFrame(uniform(230, 2), columns=["a", "b"]).assign(alloy=np.resize(["al", "ti", "fe"], 230))
+    y = np.sin(3 * x["a"]) + x["b"] ** 2 + (x["alloy"] == "ti")
+    model = quiet_fit(x[:30], y[:30], "auto", monotone={"b": 1}, effort=2, cv=None)
+    assert model.validate(x[30:], y[30:]).rrms < 0.03
+    assert (model(x.assign(b=x["b"] + 0.01)) >= model(x) - 1e-12).all()

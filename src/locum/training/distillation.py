@@ -1,5 +1,6 @@
 """A monotone model of runs that lie on no full grid: a grid technique copies an unconstrained fit."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from locum.training.scaling import Transform
 from locum.training.technique import Fit, Request, Strategy, Technique
 
 _SIDES = {1: 128, 2: 48, 3: 20, 4: 10, 5: 7}  # nodes along each input, by the number of inputs
+_MOST_NODES = 70_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +47,16 @@ class Distilled(Strategy):
 def _grid(runs: Runs) -> Matrix:
     """A full grid over the runs' box, with nodes as dense as the runs' own values, and never far apart."""
     moving = varies(runs.x)
-    if moving.sum() not in _SIDES or any(each.categories for each in runs.inputs):
-        raise LocumError(f"Copying a fit onto a grid takes numeric inputs, {max(_SIDES)} at most.")
-    shares = np.linspace(0, 1, _SIDES[int(moving.sum())])
-    levels = [np.unique(column) for column in runs.x.T[moving]]
-    axes = [(np.quantile(own, shares) + np.quantile(own[[0, -1]], shares)) / 2 for own in levels]
-    nodes = np.tile(runs.x[0], (len(shares) ** moving.sum(), 1))
+    numeric = moving & [not each.categories for each in runs.inputs]
+    if numeric.sum() not in _SIDES:
+        raise LocumError(f"Copying a fit onto a grid takes 1 to {max(_SIDES)} numeric inputs.")
+    shares = np.linspace(0, 1, _SIDES[int(numeric.sum())])
+    axes = [np.unique(column) for column in runs.x.T[moving]]
+    for j in np.flatnonzero(numeric[moving]):
+        axes[j] = (np.quantile(axes[j], shares) + np.quantile(axes[j][[0, -1]], shares)) / 2
+    if (count := math.prod(map(len, axes))) > _MOST_NODES:
+        raise LocumError(f"With all its categories, a grid to copy a fit onto would have {count:,} nodes.")
+    nodes = np.tile(runs.x[0], (count, 1))
     mesh = np.meshgrid(*axes, indexing="ij")
     nodes[:, moving] = np.column_stack([side.ravel() for side in mesh])
     return nodes

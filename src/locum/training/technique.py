@@ -70,7 +70,7 @@ class Technique:
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             Technique.registry[cls.name] = cls
-        elif not any("name" in vars(base) for base in cls.__mro__):
+        elif not any(base in Technique.registry.values() for base in cls.__mro__):
             cls.name = cls.__name__
 
     def fit(self, sample: Sample, job: Job) -> Fit:

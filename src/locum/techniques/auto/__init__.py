@@ -65,6 +65,12 @@ class Auto(Strategy):
         return self.test
 
     def combine(self, runs: Runs, job: Job) -> Fit:
+        fit = self._choose(runs, job)
+        if self.tolerance is None:
+            return fit
+        return replace(fit, details=fit.details | {"tolerance": float(self.tolerance)})
+
+    def _choose(self, runs: Runs, job: Job) -> Fit:
         if self.linear:
             if job.transform and (job.transform.inputs or job.transform.outputs):
                 raise LocumError("Auto(linear=True) cannot go with logs. Pass transform=None.")
