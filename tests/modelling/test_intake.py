@@ -149,3 +149,8 @@ def test_one_run_is_enough_for_the_techniques_that_need_no_more():
         assert model.errors is None
     with pytest.raises(locum.LocumError, match="two or more"):
         locum.fit([[1.0, 2.0]], [3.0])
+
+
+def test_an_output_whose_variance_would_underflow_is_refused():
+    with pytest.raises(locum.LocumError, match="never larger than 9e-170"):
+        locum.fit(np.arange(10.0), 1e-170 * np.arange(10.0))

@@ -19,6 +19,7 @@ from locum.training.runs import span
 
 _SHARED_NAMES = 6  # fewer in common, such as low, medium and high, may be chance
 _LARGEST = 1e150  # squares must stay finite
+_SMALLEST = 1e-120  # and the squares of small errors above zero
 
 
 def read_runs(x: Table, y: Table, inputs: Any) -> Runs:
@@ -72,6 +73,12 @@ def with_values(inputs: tuple[Input, ...], outputs: tuple[str, ...], x: Matrix, 
         row, o = huge[0]
         raise LocumError(
             f"Output {outputs[o]!r} is {y[row, o]:g} in row {row}. If that run failed, make it NaN."
+        )
+    sizes = abs(y).max(axis=0, where=np.isfinite(y), initial=0.0)
+    if (tiny := np.flatnonzero((sizes > 0) & (sizes < _SMALLEST))).size:
+        raise LocumError(
+            f"Output {outputs[tiny[0]]!r} is never larger than {sizes[tiny[0]]:g}, so its variance cannot be "
+            "held in a float. Give it in a smaller unit, or fit its logarithm."
         )
     return Runs(tuple(measured), outputs, x, y)
 
