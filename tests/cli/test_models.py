@@ -245,3 +245,14 @@ def test_reports_and_exports(locum_command, runs):
 def test_a_model_can_be_thrown_away_for_its_summary(locum_command, runs):
     outcome = locum_command(*FIT, "--outputs", "drag", "-o", os.devnull)
     assert outcome.status == 0 and "better than the mean" in outcome.out
+
+
+def test_rows_that_share_a_run_number_are_held_out_together(locum_command):
+    run = np.repeat(np.arange(8), 6)
+    a, lift = np.random.default_rng(0).random((2, 8))[:, run]
+    time = np.tile(np.arange(6) / 10, 8)
+    pd.DataFrame({"run_id": run, "a": a, "t": time, "lift": lift + time / 9}).to_csv("runs.csv", index=False)
+    fit = ("fit", "runs.csv", "--outputs", "lift", "--technique", "gp", "--effort", 1)
+    assert "held out together" in locum_command(*fit, "-o", "runs.locum").err
+    assert locum_command(*fit, "--cv", 5, "-o", "rows.locum").err == ""
+    assert locum.load("runs.locum").errors.rrms > 0.8 > 10 * locum.load("rows.locum").errors.rrms

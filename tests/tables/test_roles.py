@@ -37,7 +37,22 @@ def test_a_sweep_through_whole_numbers_is_an_input_when_nothing_else_is():
 
 def test_columns_after_an_output_draw_a_notice():
     with pytest.warns(LocumWarning, match="columns cd are used as inputs"):
-        roles.default_inputs(table(alpha=X, cl=X, cd=X), ["cl"])
+        assert roles.default_inputs(table(alpha=X, cl=X, cd=X[::-1]), ["cl"]).names == ["alpha", "cd"]
+
+
+def test_columns_after_an_output_that_follow_from_the_inputs_are_results():
+    alpha = np.linspace(-5, 10, 30)
+    results = {"cl": alpha / 10, "cd": alpha**2, "cm": np.sin(alpha / 3), "residual": np.resize(X, 30)}
+    for sweep in ({"alpha": alpha}, {"Time": np.arange(1, 31)}):
+        with pytest.warns(LocumWarning, match="cd, cm, residual are taken for results"):
+            assert roles.default_inputs(table(**sweep, **results), ["cl"]).names == list(sweep)
+
+
+@pytest.mark.parametrize("slow", [0, 1])
+def test_a_grids_input_after_an_output_stays_an_input(slow):
+    a, b = np.roll(np.indices((12, 12)).reshape(2, -1), slow, axis=0) / 10
+    with pytest.warns(LocumWarning, match="b are used as inputs"):
+        assert roles.default_inputs(table(a=a, y=a * b, b=b), ["y"]).names == ["a", "b"]
 
 
 def test_a_complex_column_is_refused_only_when_chosen():

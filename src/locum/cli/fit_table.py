@@ -15,7 +15,7 @@ import numpy as np
 from locum.cli.arguments import split_names
 from locum.cli.console import tell
 from locum.cli.fit_config import FIT_OPTIONS, reading_in
-from locum.errors import LocumError, LocumWarning, find_name, listing, notify
+from locum.errors import LocumError, LocumWarning, find_name, listing, notify, optional_module
 from locum.modelling import Model, fit
 from locum.tables import Table, open_table, roles
 from locum.training.tasks import interrupted_since, keeping_best_on_interrupt
@@ -35,6 +35,11 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
             roles.output_frame(table, outputs, settings.get("failed_value")),
         )
         roles.notify_of_near_twins(x)
+        if not settings.keys() & {"cv", "cv_by"} and (run := roles.run_column(table, [*inputs, *outputs])):
+            settings = {**settings, "cv_by": [run]}
+            notify(
+                f"Rows that share a {run!r} are one run, so they are held out together. --cv 5 undoes that."
+            )
     for name in table.find(table.reading.text):
         if name in inputs:
             x[name] = x[name].astype("category")
@@ -160,12 +165,9 @@ def dask_client(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
+    distributed = optional_module("distributed", "--scheduler", "cluster")
     try:
-        from distributed import Client
-    except ImportError as error:
-        raise LocumError("--scheduler needs Dask: pip install 'locum[cluster]'.") from error
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
+        client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise LocumError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
     with client:

@@ -18,6 +18,7 @@ _COUNTED = (
 _NUMBER = r"id|no\.?|nr\.?|num|number|index|idx|#"
 _NUMBERING = re.compile(rf"(?:(?:{_COUNTED})[ _-]?)?(?:{_NUMBER})|unnamed: \d+", re.IGNORECASE)
 _COUNTER = re.compile(_COUNTED, re.IGNORECASE)
+_CLOCK = re.compile(r"time|iter(?:ation)?|(?:time[ _]?)?step", re.IGNORECASE)
 _DESIGN_POINT = re.compile(r"(?:dp|run|design point)[ _]?\d+", re.IGNORECASE)
 # Dakota's responses, and columns that Aviary's decks mark.
 _RESULT = re.compile(
@@ -26,6 +27,9 @@ _RESULT = re.compile(
 # How ANSYS Workbench ends the descriptions of its output parameters.
 _RESULT_LABEL = re.compile(r".* (?:Maximum|Minimum|Average|Reported Frequency|Load Multiplier)(?: \[.*\])?")
 _SERIES_OF_RESULTS = re.compile(r"(y|out|output)_?\d+", re.IGNORECASE)
+_LEAST_RUNS = 5
+_JUDGED_ROWS = (12, 2000)  # the fewest and the most on which a column is seen to follow from others
+_UNEXPLAINED = 0.1  # of a result's variance, at most; all of an independent input's is
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,37 @@ def default_inputs(table: Table, outputs: Sequence[str], taken: Sequence[str] = 
     candidates = [name for name in table.find(table.names) if name not in {*outputs, *taken}]
     left_out = {name: why for name in candidates if (why := _why_no_input(table, name, outputs))}
     names = [name for name in candidates if name not in left_out]
-    if not names:  # a sweep of one input through 1, 2, 3...
-        names = [name for name in left_out if left_out[name] == "counts the rows"][-1:]
-    if not names:
+    counters = [name for name in left_out if left_out[name] == "counts the rows"]
+    if not (names := names or counters[-1:]):  # a sweep of one input through 1, 2, 3...
         raise LocumError(f"{table.source} has no column that looks like an input. Name them with --inputs.")
-    _notify_of_possible_results(table.names, names, outputs)
+    first = min(outputs, key=table.names.index)
+    leading = table.names[: table.names.index(first)]
+    before = [name for name in names if name in leading]
+    before = before or [name for name in counters if name in leading and _CLOCK.fullmatch(name)]
+    after = [name for name in names if name not in leading]
+    if before and (results := _other_results(table, before, after)):
+        left_out |= dict.fromkeys(results, "a result")
+        names = before + (after := [name for name in after if name not in results])
+        notify(
+            f"The columns {listing(results)} are taken for results, as they stand after the output {first!r} "
+            f"and follow from {listing(before)}. If any is an input, name all inputs with --inputs."
+        )
+    if before and after:
+        notify(
+            f"The columns {listing(after)} are used as inputs, though they stand after the output "
+            f"{first!r}. If they are results too, name the real inputs with --inputs."
+        )
     return DefaultInputs(names, {name: why for name, why in left_out.items() if name not in names})
+
+
+def run_column(table: Table, used: Sequence[str]) -> str | None:
+    """The column of run numbers, if each run gave several rows, such as the steps of a transient."""
+    for name in table.find(table.names):
+        if name not in used and _NUMBERING.fullmatch(name):
+            numbers = table.values(name)
+            if numbers.notna().all() and _LEAST_RUNS <= numbers.nunique() <= len(numbers) / 2:
+                return name
+    return None
 
 
 def real_frame(table: Table, names: Sequence[str]) -> pd.DataFrame:
@@ -150,12 +179,28 @@ def _why_no_numeric_input(name: str, values: np.ndarray) -> str:
     return "counts the rows" if counts else ""
 
 
-def _notify_of_possible_results(names: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]) -> None:
-    """Another result taken for an input makes a model look far better than it is."""
-    first = min(map(names.index, outputs))
-    after = [name for name in inputs if names.index(name) > first]
-    if after and len(after) < len(inputs):
-        notify(
-            f"The columns {listing(after)} are used as inputs, though they stand after the output "
-            f"{names[first]!r}. If they are results too, name the real inputs with --inputs."
-        )
+def _other_results(table: Table, before: list[str], after: list[str]) -> list[str]:
+    """The columns `after` an output that are results too, which as inputs would flatter a model: those that
+    follow from the inputs `before` it, or all, if most do."""
+    if not after:
+        return []
+    numbers = table.frame(before + after).select_dtypes(["integer", "floating"]).astype(float)
+    numbers = numbers[:: 1 + len(numbers) // _JUDGED_ROWS[1]]
+    numbers = numbers[np.isfinite(numbers).all(axis=1)]
+    numbers = numbers.loc[:, numbers.nunique() > 1].rank(pct=True)
+    x, y = (numbers[[name for name in names if name in numbers]] for names in (before, after))
+    if x.empty or y.empty or len(x) < max(_JUDGED_ROWS[0], 2 * x.shape[1] + 2):
+        return []
+    following = y.columns[_unexplained(x.to_numpy(), y.to_numpy()) < _UNEXPLAINED].tolist()
+    return y.columns.tolist() if 2 * len(following) > y.shape[1] else following
+
+
+def _unexplained(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The share of each column's variance that a plane misses, or the two nearest other rows if less."""
+    plane = np.column_stack([np.ones(len(x)), x])
+    off_plane = ((y - plane @ np.linalg.lstsq(plane, y)[0]) ** 2).sum(axis=0) / (len(x) - plane.shape[1])
+    distances = (x**2).sum(axis=1) - 2 * x @ x.T
+    distances += 1e-12 * np.random.default_rng(0).random(distances.shape)  # ties are not settled by row order
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.argpartition(distances, 2)[:, :2]
+    return np.minimum(off_plane, ((y - y[nearest].mean(axis=1)) ** 2).mean(axis=0)) / y.var(axis=0)
