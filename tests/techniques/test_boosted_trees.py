@@ -1,5 +1,7 @@
 """Boosted trees: the form against LightGBM's own predictions, and what the technique promises."""
 
+import sys
+
 import lightgbm
 import numpy as np
 import pytest
@@ -145,3 +147,11 @@ def test_options_that_are_given_are_kept():
     assert trees.trees <= 12
     with pytest.raises(locum.LocumError, match="leaves must be a whole number from 2"):
         locum.BoostedTrees(leaves=1)
+
+
+def test_a_missing_openmp_runtime_is_named_with_its_remedy(tmp_path, monkeypatch):
+    (tmp_path / "lightgbm.py").write_text("raise OSError('libgomp.so.1: cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
+    with pytest.raises(locum.LocumError, match="apt install libgomp1"):
+        locum.fit(np.arange(20.0), np.arange(20.0) ** 2, "boosted_trees", cv=None)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from locum.errors import LocumError
+from locum.errors import LocumError, optional_module
 from locum.numerics.arrays import Cube, IntMatrix, Matrix, Vector
 from locum.numerics.distributions import Marginal
 from locum.problems.problem import Problem
@@ -60,10 +60,7 @@ class _Beam:
 
     @cached_property
     def basis(self) -> Any:
-        try:
-            import skfem
-        except ImportError:
-            raise LocumError("The beam needs scikit-fem: pip install 'locum[beam]'.") from None
+        skfem = optional_module("skfem", "The beam", "beam")
         points, triangles = _triangulate(self.size)
         mesh = skfem.MeshTri(points.T.copy(), triangles.T.copy())
         return skfem.Basis(mesh, skfem.ElementVector(skfem.ElementTriP2()), intorder=2)

@@ -11,7 +11,7 @@ import numpy as np
 from locum.numerics.arrays import IntVector
 from locum.training.folds import split
 from locum.training.runs import Runs
-from locum.training.scaling import Transform
+from locum.training.scaling import Sample, Transform
 from locum.training.tasks import interrupted_since
 
 DEFAULT_EFFORT = 3
@@ -48,6 +48,11 @@ class Job:
     def folds(self, rows: int, groups: IntVector | None, count: int = 5) -> list[IntVector]:
         """The held-out rows of each inner fold: the same for every candidate on the same rows."""
         return split(rows, groups, count, self.random(1))
+
+    def trends(self, sample: Sample) -> IntVector:
+        """For each of the sample's columns, +1 or −1 if its output must rise or fall with it, else 0."""
+        flip = -1 if sample.scaling.sign[0] < 0 else 1  # a negative output falls as the log of its size rises
+        return np.array([flip * self.monotone[c.source] if self.monotone else 0 for c in sample.columns])
 
     def out_of_time(self) -> bool:
         """Whether to stop searching and return the best so far: at `time_limit`, or after Ctrl-C."""

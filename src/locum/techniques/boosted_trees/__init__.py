@@ -10,7 +10,7 @@ from locum.forms.elementwise import FLOOR, SQUARE, constant, elementwise
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.threads import in_threads
 from locum.techniques._ensembles import distance_shape, pick_shares, row_weights
-from locum.techniques.boosted_trees.features import column_trends, free_columns
+from locum.techniques.boosted_trees.features import free_columns
 from locum.techniques.boosted_trees.growing import STRIDE, Grower, Shape, Trial
 from locum.training import Fit, Job, Request, Sample, Technique
 
@@ -67,7 +67,7 @@ class BoostedTrees(Technique):
         return 1
 
     def fit(self, sample: Sample, job: Job) -> Fit:
-        trends = column_trends(sample, job)
+        trends = job.trends(sample)
         folds = job.folds(len(sample), sample.groups)
         judging = folds[: -(-_ROWS_TO_JUDGE // len(folds[0]))]
         judged = np.concatenate(judging)

@@ -5,17 +5,11 @@ import numpy as np
 from locum.forms import Affine, Form, chain, stack
 from locum.forms.elementwise import FILL, elementwise
 from locum.numerics.arrays import IntVector, Matrix
-from locum.training import Job, Sample
+from locum.training import Sample
 
 _FAR = 1e6  # stands for a missing value: beyond any real one
 _CLEAR_OF_ZERO = 2.0  # LightGBM gives zero a bin of its own, and treats it apart
 _MOST_DIRECTIONS = 16
-
-
-def column_trends(sample: Sample, job: Job) -> IntVector:
-    """For each column, +1 or −1 if the sample's output must rise or fall with it, else 0."""
-    flip = -1 if sample.scaling.sign[0] < 0 else 1  # a negative output falls as the log of its size rises
-    return np.array([flip * job.monotone[c.source] if job.monotone else 0 for c in sample.columns])
 
 
 def split_columns(sample: Sample, trends: IntVector, oblique: bool) -> tuple[Form, IntVector]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from locum.errors import LocumError
 from locum.forms import Form, chain
 from locum.numerics.arrays import IntVector, Vector
 from locum.numerics.threads import cores
@@ -46,20 +47,22 @@ class Grower:
     """Boosts trees of one shape on any rows of a sample, which is binned once."""
 
     def __init__(self, sample: Sample, job: Job, shape: Shape, trends: IntVector) -> None:
-        import lightgbm
-
         self.sample, self.job = sample, job
         self.columns, trends = split_columns(sample, trends, shape.oblique)
         self.x = self.columns(sample.x)
         self.weights = row_weights(sample)
         self.settings = _settings(shape, len(sample), trends, job)
         # LightGBM never draws a column's last threshold, so a row that no fit uses supplies a spare bin.
-        self.binned = lightgbm.Dataset(
-            np.vstack([self.x, self.x.max(axis=0) + 1]),
-            np.append(sample.y[:, 0], 0.0),
-            weight=None if sample.weights is None else np.append(sample.weights, 1.0),
-            params=self.settings,
-        ).construct()
+        self.binned = (
+            _lightgbm()
+            .Dataset(
+                np.vstack([self.x, self.x.max(axis=0) + 1]),
+                np.append(sample.y[:, 0], 0.0),
+                weight=None if sample.weights is None else np.append(sample.weights, 1.0),
+                params=self.settings,
+            )
+            .construct()
+        )
 
     def trial(self, held: IntVector, rate: float, most: int) -> Trial:
         booster = self._booster(np.delete(np.arange(len(self.x)), held), rate, 1)
@@ -91,14 +94,23 @@ class Grower:
         return self._form(booster, rounds, rows)
 
     def _booster(self, rows: IntVector, rate: float, threads: int) -> Any:
-        import lightgbm
-
         settings = self.settings | {"learning_rate": rate, "num_threads": threads}
-        return lightgbm.Booster(settings, self.binned.subset(rows.tolist()))
+        return _lightgbm().Booster(settings, self.binned.subset(rows.tolist()))
 
     def _form(self, booster: Any, count: int, rows: IntVector) -> Form:
         trees = read_trees(booster.model_to_string(num_iteration=count), self.x.shape[1])
         return chain(self.columns, spread_splits(trees, self.x[rows]) if len(rows) <= _SPARSE_ROWS else trees)
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:  # its wheels leave the OpenMP runtime to the system
+        raise LocumError(
+            f"boosted_trees needs LightGBM, which cannot load: {error}. Install the OpenMP runtime: "
+            "`apt install libgomp1`, `dnf install libgomp` or `brew install libomp`."
+        ) from error
+    return lightgbm
 
 
 def _settings(shape: Shape, rows: int, trends: IntVector, job: Job) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from locum.forms.tension_curve import LEAST_TENSION, TensionCurve
 from locum.numerics.arrays import IntVector, Vector
 from locum.techniques._grids import level_folds
 from locum.techniques._splines import Line, interpolant, interpolation_variance
-from locum.techniques.boosted_trees.features import column_trends
 from locum.techniques.tension_spline.shape import MOST_TENSION, Shape, continuous_slopes
 from locum.training import Fit, Job, Request, Runs, Sample, Technique
 
@@ -54,7 +53,7 @@ class TensionSpline(Technique):
             raise LocumError(
                 "Some runs are too close to tell apart on this scale. Pass transform='log_inputs'."
             )
-        if sign := column_trends(sample, job)[0]:
+        if sign := job.trends(sample)[0]:
             values = isotonic_regression(values, increasing=sign > 0).x
         curve = self._curve(nodes, values)
         return Fit(

@@ -21,7 +21,6 @@ from locum.techniques._grids import (
     snapped,
 )
 from locum.techniques._splines import Line, interpolation_variance
-from locum.techniques.boosted_trees.features import column_trends
 from locum.techniques.gp import GP
 from locum.techniques.tensor.assembly import Layout, expanded, monotone
 from locum.techniques.tensor.bases import Basis, Kriging, Linear, Spline
@@ -81,7 +80,7 @@ class Tensor(Technique):
         return level_folds(runs, count)
 
     def fit(self, sample: Sample, job: Job) -> Fit:
-        kinds, rises = self._kinds(sample), column_trends(sample, job)
+        kinds, rises = self._kinds(sample), job.trends(sample)
         grid = _factored(grid_of(sample, self.name), sample, kinds, rises)
         signs = [int(rises[factor.columns[0]]) for factor in grid.factors]
         pairs = zip(grid.factors, grid.nodes(sample.x), strict=True)
