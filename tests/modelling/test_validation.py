@@ -1,5 +1,6 @@
 """The errors that a model reports, against scikit-learn's; and that no fold sees what it is judged on."""
 
+import signal
 import time
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_pre
 from toy_techniques import Plane, slope, uniform
 
 import locum
+from locum.training.tasks import keeping_best_on_interrupt
 
 X = uniform(40, 2)
 Y = smooth(X)
@@ -136,3 +138,9 @@ def test_a_time_limit_covers_all_outputs_and_folds(monkeypatch, outputs, step):
     assert np.isfinite(model.errors.rrms).all()
     cut_short = min(entry["folds"] for entry in model.details["outputs"].values()) < 5
     assert cut_short == any("Time ran out" in notice for notice in model.details["notices"])
+
+
+def test_validation_that_ctrl_c_cuts_short_says_so():
+    x = np.linspace(0, 1, 30)
+    with keeping_best_on_interrupt(), pytest.warns(locum.LocumWarning, match="Ctrl-C ended the validation"):
+        locum.fit(x, x**2, "pce", progress=lambda done, _: done or signal.raise_signal(signal.SIGINT))

@@ -14,6 +14,7 @@ from locum.modelling.validation import HeldOut
 from locum.numerics.arrays import Matrix
 from locum.training import Fit, Runs
 from locum.training.runs import varies
+from locum.training.tasks import interrupted_since
 
 _EXACT = 1e-8  # of an output's spread
 
@@ -52,7 +53,8 @@ def assess(runs: Runs, part: Part, fit: Fit, outcomes: list[HeldOut | None]) -> 
         bars, errors = uncalibrated(fit, observed), np.full(training.shape, np.nan)
     notices = fit.notices
     if len(folds) < len(part.folds):
-        notices += (f"Time ran out after {len(folds)} of {len(part.folds)} folds; the errors rest on those.",)
+        cause = "Ctrl-C ended the validation" if interrupted_since(part.job.began) else "Time ran out"
+        notices += (f"{cause} after {len(folds)} of {len(part.folds)} folds; the errors rest on those.",)
     details = _details(fit, cleaned.runs, training, len(folds))
     notices += _judge_tolerance(details, errors[:, METRICS.index("rrms")].tolist())
     return Assessed(fit, bars, errors, held_out, details, notices)
