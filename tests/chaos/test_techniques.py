@@ -273,3 +273,13 @@ def test_correlated_inputs_do_not_hold_the_default_degree_down():
     y = np.sin(5 * x[:, 0]) * np.exp(x[:, 1])
     model = locum.fit(x[:90], y[:90], "pce", cv=None)
     assert model.validate(x[90:], y[90:]).rrms < 1e-3
+
+
+def test_the_default_degree_does_not_swing_between_a_few_shapes():
+    def runs(sizes):
+        size, load = (each.ravel() for each in np.meshgrid(sizes, np.linspace(0, 1, 30)))
+        shape = [size, size**2 + 0.1 * np.sin(40 * size), np.sqrt(size)]
+        return np.column_stack([*shape, load]), abs(size - 0.45) + np.exp(load)
+
+    model = locum.fit(*runs(np.linspace(0.1, 1, 10)), "pce", cv=None)
+    assert model.validate(*runs(np.linspace(0.15, 0.95, 9))).rrms < 0.4

@@ -17,6 +17,7 @@ from locum.techniques._chaos import (
     best_fit,
     category_caps,
     degrees_of,
+    distinct_values,
     one_level_each,
     regressions,
     ridge_priors,
@@ -204,14 +205,14 @@ class PCE(Technique):
             terms = np.hstack([terms, np.diag(np.sqrt(ridge) * indices.any(axis=1))])
             targets = np.vstack([targets, np.zeros((len(indices), targets.shape[1]))])
         factors = LeastSquares.of(terms)
-        folds = self._folds(regression, job)
+        folds, unseen = self._folds(regression, job), _unseen(regression.sample) if validate else 0.0
         for label, leading in sizes.items():
             size = int(np.searchsorted(factors.kept, leading))
             coefficients = factors.solve(targets, size)
             residuals = targets - factors.terms[:size].T @ coefficients
             misses = factors.held_out(residuals, size, folds) if validate else residuals * np.nan
             errors = (float(np.sqrt(np.mean(each[:rows] ** 2))) for each in (residuals, misses))
-            correction = _correction(factors, size, regression)
+            correction = _correction(factors, size, rows, unseen)
             used = indices[factors.kept[:size]]
             yield _Trial(label, used, coefficients, factors.condition(size), correction, *errors)
 
@@ -244,17 +245,24 @@ class PCE(Technique):
         return tuple(notices)
 
 
-def _correction(factors: LeastSquares, size: int, regression: Regression) -> float:
+def _correction(factors: LeastSquares, size: int, rows: int, unseen: float) -> float:
     """How much a held-out error may flatter a fit with few rows a term (Chapelle, Vapnik and Bengio 2002).
 
     Their trace is the fit's variance where the runs are not, which would forbid any curvature on correlated
-    inputs. It counts only for a distribution's endless tails, and there by half, which is empirical.
+    inputs. So it counts only to the power `unseen`.
     """
-    rows = len(regression.runs)
-    marginals = [column.marginal for column in regression.sample.columns]
-    tailed = any(each and not np.isfinite(each.support).all() for each in marginals)
-    trace = np.einsum("ij,ij->", *[factors.inverse[:size, :size]] * 2) if tailed else 0.0
-    return float(np.sqrt(np.sqrt(1 + trace) * rows / max(rows - size, 1)))
+    trace = np.einsum("ij,ij->", *[factors.inverse[:size, :size]] * 2) if unseen else 0.0
+    return float(np.sqrt((1 + trace) ** unseen * rows / max(rows - size, 1)))
+
+
+def _unseen(sample: Sample) -> float:
+    """How far new points fall where no held-out row does: wholly between an input's few levels, and partly
+    in a distribution's endless tails. The half is empirical."""
+    levels = distinct_values(sample)
+    if ((levels > 2) & (levels <= len(sample) / 2)).any():
+        return 1.0
+    marginals = [column.marginal for column in sample.columns]
+    return 0.5 * any(each and not np.isfinite(each.support).all() for each in marginals)
 
 
 def _degrees_within(allowed: IndexSet, degrees: Sequence[int], room: float) -> list[int]:
