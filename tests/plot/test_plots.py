@@ -170,3 +170,9 @@ def test_the_report_gives_the_rule_for_failed_runs(tmp_path):
     x = locum.design({"a": (0, 1)}, 40)
     model = locum.fit(x, x["a"].where(x["a"] < 0.7), locum.PCE(degree=1), failed="predict")
     assert "Where to expect a failure: a > 0.7" in page_of(model, tmp_path).text
+
+
+@pytest.mark.parametrize("name", plot.__all__)
+def test_what_is_no_model_is_refused(name):
+    with pytest.raises(locum.LocumError, match="takes a model"):
+        getattr(plot, name)(np.ones((3, 2)))

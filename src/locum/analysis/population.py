@@ -11,7 +11,7 @@ from locum import limits
 from locum.analysis.marginals import correlation_notices, marginals_of
 from locum.errors import LocumError, listing, notify
 from locum.forms import Form
-from locum.modelling import Model
+from locum.modelling import Model, require_model
 from locum.numerics.arrays import Mask, Matrix, Vector
 from locum.numerics.distributions import Marginal
 
@@ -37,8 +37,7 @@ class Population:
 
     @staticmethod
     def of(model: Model, inputs: Any, restrict: bool, seed: int, needs_variance: bool = True) -> "Population":
-        if not isinstance(model, Model):
-            raise LocumError(f"This takes a model from locum.fit or locum.load, not {type(model).__name__}.")
+        require_model(model, "An analysis")
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise LocumError(f"seed must be a whole number from 0 up, not {seed!r}.")
         marginals, assumptions = marginals_of(model, inputs)

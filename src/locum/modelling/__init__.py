@@ -2,6 +2,6 @@
 
 from locum.modelling.fitting import fit
 from locum.modelling.metrics import Errors
-from locum.modelling.model import Model, load
+from locum.modelling.model import Model, load, require_model
 
-__all__ = ["Errors", "Model", "fit", "load"]
+__all__ = ["Errors", "Model", "fit", "load", "require_model"]

@@ -292,6 +292,11 @@ def _is_entry(entry: Any) -> bool:
     return isinstance(entry, dict) and "technique" in entry and isinstance(entry.get("training_errors"), dict)
 
 
+def require_model(given: object, user: str) -> None:
+    if not isinstance(given, Model):
+        raise LocumError(f"{user} takes a model from locum.fit or locum.load, not {type(given).__name__}.")
+
+
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Everything in it is checked, and nothing in it is run."""
     return storage.read(path, Model)

@@ -12,7 +12,17 @@ from locum.modelling import Model
 from locum.modelling.intake import read_outputs
 from locum.modelling.summary import figure
 from locum.numerics.arrays import Matrix, Vector
-from locum.plot.canvas import BLUE, GREY, Column, axes_or_new, has_test_set, label, plain, position
+from locum.plot.canvas import (
+    BLUE,
+    GREY,
+    Column,
+    axes_or_new,
+    has_test_set,
+    label,
+    output_position,
+    plain,
+    position,
+)
 
 _MOST_POINTS = 20_000
 _MOST_VECTOR_POINTS = 1000  # more would make a vector file slow to open
@@ -70,7 +80,8 @@ def residuals(
 
 def leaderboard(model: Model, *, output: Column = None, ax: Axes | None = None) -> Axes:
     """The candidates that `auto` tried, best first, with the share that each has in the model."""
-    name = model.outputs[position(output, model.outputs, "output")]
+    o = output_position(model, output)
+    name = model.outputs[o]
     if not (board := model.details["outputs"][name].get("leaderboard")):
         raise LocumError("This model has no leaderboard. 'auto' makes one, at an effort of 2 or more.")
     ax = axes_or_new(ax)
@@ -91,7 +102,7 @@ def leaderboard(model: Model, *, output: Column = None, ax: Axes | None = None) 
 
 
 def _compare(model: Model, x: Any, y: Any, output: Column) -> _Comparison:
-    o = position(output, model.outputs, "output")
+    o = output_position(model, output)
     if has_test_set(x, y):
         title = f"Test set: RRMS {figure(model.validate(x, y)[o].rrms)}"
         points = model.encode(x)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from locum.errors import LocumError, find_name
-from locum.modelling import Model
+from locum.modelling import Model, require_model
 from locum.modelling.summary import described
 
 Column: TypeAlias = str | int | None
@@ -38,6 +38,11 @@ def position(column: Column, names: Sequence[str], what: str) -> int:
     if isinstance(column, Integral) and 0 <= int(column) < len(names):
         return int(column)
     return 0 if column is None else find_name(column, names, what)
+
+
+def output_position(model: Model, output: Column) -> int:
+    require_model(model, "This plot")
+    return position(output, model.outputs, "output")
 
 
 def plain(text: object, width: int = 40, lines: int = 2) -> str:

@@ -17,7 +17,18 @@ from locum.forms.products import Products
 from locum.modelling import Model
 from locum.modelling.building import build_quietly
 from locum.plot import canvas
-from locum.plot.canvas import BLUE, GREEN, GREY, ORANGE, Column, axes_or_new, draw_repeats, label, position
+from locum.plot.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    Column,
+    axes_or_new,
+    draw_repeats,
+    label,
+    output_position,
+    position,
+)
 from locum.techniques.pce import PCE
 from locum.training import Job
 
@@ -83,7 +94,7 @@ def indices(
 
     Terms that differ only in other inputs share a dot. By default the two inputs that weigh most are shown.
     """
-    polynomial = expansion_of(model, position(output, model.outputs, "output"))
+    polynomial = expansion_of(model, output_position(model, output))
     if polynomial is None:
         raise LocumError("This model is no polynomial expansion. Fit one with 'pce' or 'sparse_pce'.")
     by_column, coefficients = (part[1:] for part in polynomial.terms())

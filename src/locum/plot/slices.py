@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from locum.errors import LocumError
 from locum.modelling import Model
 from locum.numerics.arrays import Mask, Matrix, Vector
-from locum.plot.canvas import BLUE, ORANGE, Column, figure_or_new, label, plain, position
+from locum.plot.canvas import BLUE, ORANGE, Column, figure_or_new, label, output_position, plain, position
 from locum.training import Input
 
 USUAL_INPUTS, _MOST_INPUTS = 4, 10
@@ -87,7 +87,7 @@ def sections(
         level: The probability of the error bands.
     """
     spans = {position(name, model.input_names, "input"): ends for name, ends in (limits or {}).items()}
-    slicer = _Slicer(model, position(output, model.outputs, "output"), nominal_point(model, at), spans)
+    slicer = _Slicer(model, output_position(model, output), nominal_point(model, at), spans)
     shown = _shown_inputs(slicer, inputs)
     count = len(shown)
     figure = figure_or_new(figure, sections_size(count))

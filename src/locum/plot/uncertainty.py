@@ -17,7 +17,7 @@ def sobol(source: Model | analysis.SobolIndices, *, output: Column = None, ax: A
 
     A whisker spans where the simulator's own total index lies, given the model's error.
     """
-    result = analysis.sobol(source) if isinstance(source, Model) else source
+    result = source if isinstance(source, analysis.SobolIndices) else analysis.sobol(source)
     name = result.outputs[position(output, result.outputs, "output")]
     own = {key: np.array(value) for key, value in result.as_dict()["outputs"][name].items()}
     if not own["variance"] > 0:
@@ -49,7 +49,7 @@ def distribution(
 
     A `limit` is marked, with the probability of exceeding it.
     """
-    result = analysis.propagate(source) if isinstance(source, Model) else source
+    result = source if isinstance(source, analysis.Propagation) else analysis.propagate(source)
     o = position(output, result.outputs, "output")
     values, density = result.density(o)
     low, median, high = result.quantile([0.05, 0.5, 0.95], o)

@@ -9,7 +9,7 @@ import jinja2
 from locum import __version__
 from locum.errors import LocumError, LocumWarning
 from locum.files import replacing
-from locum.modelling import Model
+from locum.modelling import Model, require_model
 from locum.modelling.summary import INPUT_HEADINGS, OutputSummary, described, input_cells, summarise
 from locum.reporting import verdict
 from locum.reporting.figures import figures_of
@@ -20,8 +20,7 @@ _MOST_OUTPUTS = 12  # with words and plots of their own; the table has them all
 
 def report(model: Model, path: str | os.PathLike[str], *, title: str | None = None) -> None:
     """Write one HTML file that needs no network: a verdict in plain words, then each output's plots."""
-    if not isinstance(model, Model):
-        raise LocumError(f"report takes a model from locum.fit or locum.load, not {type(model).__name__}.")
+    require_model(model, "report")
     require_html_name(path)
     with warnings.catch_warnings(action="ignore", category=LocumWarning):  # the page itself gives them
         page = _page(model, title or Path(path).stem)

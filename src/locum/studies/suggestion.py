@@ -7,7 +7,7 @@ import numpy as np
 
 from locum.designs.plan import whole_number
 from locum.errors import LocumError, listing, notify
-from locum.modelling import Model
+from locum.modelling import Model, require_model
 from locum.numerics.arrays import Matrix
 from locum.studies.choice import next_points
 from locum.studies.goal import Goal, chance_of_meeting
@@ -51,8 +51,7 @@ def suggest(
         inputs: By name, a range, distribution or list of categories to search in, or one value to hold.
         seed: Decides every random choice.
     """
-    if not isinstance(model, Model):
-        raise LocumError(f"suggest takes a model from locum.fit or locum.load, not {model!r:.80}.")
+    require_model(model, "suggest")
     n, rng = (
         whole_number(n, "n, the number of points,", 1),
         np.random.default_rng(whole_number(seed, "seed", 0)),
