@@ -50,7 +50,8 @@ def find_name(name: object, names: Sequence[object], what: str = "column") -> in
             f"The {what} {str(name)!r} is ambiguous: it matches "
             f"{listing(repr(texts[i]) for i in matches)}. Rename one of them."
         )
-    close = difflib.get_close_matches(wanted, folded, n=1)
+    close = [text for text in folded if text.startswith(f"{wanted} ")]  # a name without its unit
+    close = close or difflib.get_close_matches(wanted, folded, n=1)
     hint = f" Did you mean {texts[folded.index(close[0])]!r}?" if close else ""
     raise LocumError(f"There is no {what} {str(name)!r}.{hint} Choose from: {listing(texts, 20)}.")
 

@@ -154,3 +154,27 @@ def test_one_run_is_enough_for_the_techniques_that_need_no_more():
 def test_an_output_whose_variance_would_underflow_is_refused():
     with pytest.raises(locum.LocumError, match="never larger than 9e-170"):
         locum.fit(np.arange(10.0), 1e-170 * np.arange(10.0))
+
+
+def test_an_output_left_among_the_inputs_is_refused():
+    table = pd.DataFrame({"alpha": np.arange(9.0), "cl": np.arange(9.0) ** 2})
+    with pytest.raises(locum.LocumError, match="'cl' is also a column of x"):
+        locum.fit(table, table["cl"])
+
+
+def test_one_word_among_a_few_numeric_levels_is_no_category():
+    table = pd.DataFrame({"a": np.arange(12.0), "gap": [1.5, 2.5] * 5 + [1.5, "oops"]})
+    with pytest.raises(locum.LocumError, match="'oops' in row 11"):
+        locum.fit(table, np.arange(12.0))
+
+
+def test_a_list_of_records_is_matched_by_name():
+    records = [{"a": a, "b": b} for a in range(3) for b in range(3)]
+    model = locum.fit(records, [row["a"] + 10 * row["b"] for row in records], "pce", cv=None)
+    np.testing.assert_allclose(model([{"b": 1.5, "a": 0.5}]), [15.5])
+
+
+def test_a_name_without_its_unit_gets_the_whole_name_as_a_hint():
+    model = locum.fit(np.arange(6.0), {"Fuel Flow (lb/h, output)": np.arange(6.0)}, "pce")
+    with pytest.raises(locum.LocumError, match="Did you mean 'Fuel Flow"):
+        model.errors["fuel flow"]

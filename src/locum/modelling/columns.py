@@ -45,6 +45,9 @@ class Table:
             return Table(what, columns, len(data), None if unnamed else names, numbers)
         if is_pandas(data, "Series"):
             return Table(what, [data], len(data), None if data.name is None else [str(data.name)], flat=True)
+        if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+            names = list(dict.fromkeys(name for row in data for name in row))
+            return Table._of_mapping({name: [row.get(name) for row in data] for name in names}, what)
         array = _as_array(data, what)
         if array.dtype.names:
             return Table._of_mapping({name: array[name] for name in array.dtype.names}, what)
@@ -152,13 +155,14 @@ def categories_of(column: Any, name: str) -> tuple[str, ...]:
     if not declared:
         if not any(isinstance(value, str) for value in values):
             return ()
-        numbers = sum(_number(value) is not None for value in values)
-        if numbers > max(4, 2 * (len(values) - numbers)) and numbers < len(values):
+        words = [k for k, value in enumerate(values) if _number(value) is None]
+        lone = len(words) == 1 and (positions == words[0]).sum() == 1 and 4 < 2 * len(values) < len(positions)
+        if words and (lone or len(values) > max(4, 2 * len(words)) + len(words)):
             return ()  # numbers with a stray word, which `as_numbers` then names
         if len(values) > max(10, 0.9 * len(positions)):
             raise LocumError(
                 f"Column {name!r} is text that differs in nearly every row, so it cannot be a category. "
-                + ("Convert it to numbers." if numbers == len(values) else "Leave it out of the inputs.")
+                + ("Leave it out of the inputs." if words else "Convert it to numbers.")
             )
     _check_count(name, len(values))
     return tuple(sorted({str(value).strip() for value in values}))

@@ -33,7 +33,11 @@ def read_runs(x: Table, y: Table, inputs: Any) -> Runs:
     specs = specs_by_input(inputs, names)
     described = _pooled([_describe(*each) for each in zip(names, x.columns, specs, strict=True)], specs)
     values = x.encoded(described, list(range(len(names))))
-    return with_values(tuple(described), tuple(outputs), values, y.matrix(outputs, list(range(len(outputs)))))
+    results = y.matrix(outputs, list(range(len(outputs))))
+    for name in sorted(set(names) & set(outputs)) if len(names) > 1 else ():
+        if np.array_equal(values[:, names.index(name)], results[:, outputs.index(name)], equal_nan=True):
+            raise LocumError(f"The output {name!r} is also a column of x. Leave it out of the inputs.")
+    return with_values(tuple(described), tuple(outputs), values, results)
 
 
 def read_outputs(y: Any, outputs: Sequence[str], named: bool, rows: int) -> Matrix:
