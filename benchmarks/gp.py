@@ -75,7 +75,7 @@ def predictors(x, y):
 
 
 def predict():
-    for rows, queries in ((100, 50_000), (1000, 5000)):
+    for rows, queries in ((100, 200_000), (1000, 2000), (1000, 20_000)):
         x, y = sample(rows)
         model, peers, points = ours(x, y, "squared_exponential"), predictors(x, y), sample(queries, 1)[0]
         times = {name: seconds(lambda f=f, p=points: f(p), budget=1) for name, f in peers.items()}

@@ -104,12 +104,11 @@ class Form(Record):
         if threaded:
             size = min(size, max(-(-count // 16), least))
         blocks = [slice(start, start + size) for start in range(0, count, size)]
-        if not threaded:
+        if threaded:
+            in_threads(fill, blocks)
+        else:
             for block in blocks:
                 fill(block)
-            return
-        shares = [blocks[start::64] for start in range(min(len(blocks), 64))]
-        in_threads(lambda share: [fill(block) for block in share], shares)  # type: ignore[func-returns-value]
 
 
 class Primitive(Form):

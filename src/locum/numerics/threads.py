@@ -2,8 +2,8 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -80,13 +80,37 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     if count < 2:
         return [work(item) for item in items]
 
-    def alone(item: Item) -> Result:
-        with one_core():
-            return work(item)
+    results: dict[int, Result] = {}
+    failures: list[BaseException] = []
+    queue = deque(enumerate(items))
 
-    # A pool for each call leaves no threads behind for a fork to lose.
-    with serial_blas(), ThreadPoolExecutor(count) as pool:
-        return list(pool.map(alone, items))
+    def work_through() -> None:
+        try:
+            with one_core():
+                while turn := _next_turn(queue):
+                    results[turn[0]] = work(turn[1])
+        except BaseException as failure:  # noqa: BLE001  (raised again in the caller's thread)
+            queue.clear()
+            failures.append(failure)
+
+    # This thread works too, which saves a millisecond; and none stays behind for a fork to lose.
+    others = [threading.Thread(target=work_through) for _ in range(count - 1)]
+    with serial_blas():
+        for thread in others:
+            thread.start()
+        work_through()
+        for thread in others:
+            thread.join()
+    if failures:
+        raise failures[0]
+    return [results[index] for index in range(len(items))]
+
+
+def _next_turn(queue: deque[tuple[int, Item]]) -> tuple[int, Item] | None:
+    try:
+        return queue.popleft()
+    except IndexError:
+        return None
 
 
 def _forget_other_threads() -> None:
