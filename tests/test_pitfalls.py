@@ -12,6 +12,7 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import TECHNIQUES, fitted, grid, ground, honouring, quiet_fit, smooth
 
@@ -228,3 +229,23 @@ def test_three_thousand_rows_make_a_small_file_and_many_queries_take_little_memo
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20e6  # a table of queries by runs would take 1.2 GB
+
+
+@pytest.mark.parametrize("name", ["pce", "gp", "auto"])
+@pytest.mark.parametrize("rare", [{"alloy": "gold"}, {"flap": 1.0}])
+def test_a_value_that_one_run_alone_has_spoils_nothing(name, rare):
+    x = pd.DataFrame(np.random.default_rng(1).random((240, 2)), columns=["a", "b"])
+    x = x.assign(alloy=["al", "ti", "fe"] * 80, flap=0.0)
+    y = (np.sin(3 * x["a"]) + x["b"] ** 2 + (x["alloy"] == "ti")).to_numpy()
+    usual = quiet_fit(x[:40], y[:40], name, cv=None, effort=1).validate(x[40:], y[40:]).rrms
+    x.loc[0, list(rare)] = list(rare.values())
+    model = quiet_fit(x[:40], y[:40], name, cv=None, effort=1)
+    assert model.validate(x[40:], y[40:]).rrms < 3 * usual
+
+
+def test_the_log_of_an_input_is_not_taken_for_that_of_an_output_of_its_name():
+    x = pd.DataFrame({"load": np.geomspace(1, 100, 20)})
+    y = np.log(x["load"]) - 2 + np.resize([0.3, -0.3], 20)
+    model = quiet_fit(x, y, locum.PCE(degree=1), transform="log_inputs")
+    low, high = model.interval(x)
+    np.testing.assert_allclose((low + high) / 2, model(x), atol=1e-9)

@@ -62,24 +62,24 @@ class Options:
         possible = Transform.of_all(runs)
         inputs = [each.name for each in runs.inputs]
         if isinstance(self.transform, tuple):
-            names = [*inputs, *outputs]
-            wanted = {names[find_name(name, names)] for name in self.transform}
+            names = list(dict.fromkeys([*inputs, *outputs]))
+            of_inputs = of_outputs = {names[find_name(name, names)] for name in self.transform}
         else:  # "the inputs" are those that can take a log
-            wanted = set() if self.transform == "log_outputs" else {inputs[j] for j in possible.inputs}
-            if self.transform == "log_inputs" and not wanted:
+            of_inputs = set() if self.transform == "log_outputs" else {inputs[j] for j in possible.inputs}
+            if self.transform == "log_inputs" and not of_inputs:
                 raise LocumError("transform='log_inputs' needs an input that is positive in every row.")
-            wanted |= set() if self.transform == "log_inputs" else set(runs.outputs)
+            of_outputs = set() if self.transform == "log_inputs" else set(runs.outputs)
         for j, name in enumerate(inputs):
-            if name in wanted and (runs.inputs[j].categories or (runs.x[:, j] <= 0).any()):
+            if name in of_inputs and (runs.inputs[j].categories or (runs.x[:, j] <= 0).any()):
                 raise LocumError(f"Input {name!r} is not a positive number in every row, so it has no log.")
         for o, name in enumerate(runs.outputs):
-            if name in wanted and not ((runs.y[:, o] > 0).all() or (runs.y[:, o] < 0).all()):
+            if name in of_outputs and not ((runs.y[:, o] > 0).all() or (runs.y[:, o] < 0).all()):
                 raise LocumError(
                     f"Output {name!r} is zero or changes sign, so it has no log. Change transform."
                 )
         return Transform(
-            tuple(j for j in possible.inputs if inputs[j] in wanted),
-            tuple(o for o in possible.outputs if runs.outputs[o] in wanted),
+            tuple(j for j in possible.inputs if inputs[j] in of_inputs),
+            tuple(o for o in possible.outputs if runs.outputs[o] in of_outputs),
         )
 
 

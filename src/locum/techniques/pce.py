@@ -9,7 +9,7 @@ import numpy as np
 
 from locum import limits
 from locum.errors import LocumError, find_name, listing
-from locum.numerics.arrays import IntMatrix, IntVector, Matrix
+from locum.numerics.arrays import IntMatrix, IntVector, Mask, Matrix
 from locum.numerics.index_sets import IndexSet, distinct, norms
 from locum.numerics.least_squares import LeastSquares
 from locum.techniques._chaos import (
@@ -29,6 +29,8 @@ _HIGHEST_UNASKED = 30
 _TERMS_UNASKED = (300, 600, 1200, 2500, 5000)  # by effort
 _TERMS_PER_ROW = 2  # beyond this, a fit without a ridge is refused
 _ROWS_PER_TERM = 2  # below this, least squares amplifies what the basis misses
+_RARE = 0.2  # of the rows
+_MOST_EXCUSED = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,12 +208,15 @@ class PCE(Technique):
             targets = np.vstack([targets, np.zeros((len(indices), targets.shape[1]))])
         factors = LeastSquares.of(terms)
         folds, unseen = self._folds(regression, job), _unseen(regression.sample) if validate else 0.0
+        rare = _rare(regression, folds) if validate else np.zeros(rows, bool)
         for label, leading in sizes.items():
             size = int(np.searchsorted(factors.kept, leading))
             coefficients = factors.solve(targets, size)
             residuals = targets - factors.terms[:size].T @ coefficients
             misses = factors.held_out(residuals, size, folds) if validate else residuals * np.nan
-            errors = (float(np.sqrt(np.mean(each[:rows] ** 2))) for each in (residuals, misses))
+            excused = rare & np.isnan(misses[:rows, 0])
+            judged = misses[:rows][~excused] if excused.mean() <= _MOST_EXCUSED else misses[:rows]
+            errors = (float(np.sqrt(np.mean(each**2))) for each in (residuals[:rows], judged))
             correction = _correction(factors, size, rows, unseen)
             used = indices[factors.kept[:size]]
             yield _Trial(label, used, coefficients, factors.condition(size), correction, *errors)
@@ -253,6 +258,19 @@ def _correction(factors: LeastSquares, size: int, rows: int, unseen: float) -> f
     """
     trace = np.einsum("ij,ij->", *[factors.inverse[:size, :size]] * 2) if unseen else 0.0
     return float(np.sqrt((1 + trace) ** unseen * rows / max(rows - size, 1)))
+
+
+def _rare(regression: Regression, folds: list[IntVector] | None) -> Mask:
+    """The observations held out with a rare category, or a rare value of an input that is otherwise fixed.
+
+    Such runs may alone decide the terms in that input. That must not count against every degree.
+    """
+    x = regression.sample.x
+    unusual = x != np.median(x[:: 1 + len(x) // 1000], axis=0)
+    rare = unusual[:, unusual.mean(axis=0) <= _RARE].any(axis=1)[regression.runs]
+    for fold in folds if folds and rare.any() else ():
+        rare[fold] = rare[fold].any()
+    return rare
 
 
 def _unseen(sample: Sample) -> float:

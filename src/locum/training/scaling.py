@@ -31,7 +31,10 @@ class Transform:
         return Transform(tuple(inputs.tolist()), tuple(outputs.tolist()))
 
     def names(self, runs: Runs) -> list[str]:
-        return [runs.inputs[j].name for j in self.inputs] + [runs.outputs[o] for o in self.outputs]
+        """An output is known by its name here, so an input of the same name is marked."""
+        inputs = [runs.inputs[j].name for j in self.inputs]
+        marked = [f"{name} (the input)" if name in runs.outputs else name for name in inputs]
+        return marked + [runs.outputs[o] for o in self.outputs]
 
 
 @dataclass(frozen=True)

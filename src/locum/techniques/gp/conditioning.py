@@ -9,6 +9,7 @@ from locum.forms import Affine, Form, KernelSum, Posterior, Products, chain, sca
 from locum.forms.elementwise import EXP, constant, elementwise
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.lapack import invert_factorised, over_triangle
+from locum.numerics.least_squares import LeastSquares
 from locum.techniques.gp.covariance import Values
 from locum.techniques.gp.likelihood import Likelihood, Solved
 from locum.training import Fit
@@ -30,7 +31,11 @@ def condition(
     noise = likelihood.diagonal(values)[: len(likelihood.x)] + jitter
     posterior = Posterior(likelihood.x, noise, chain(embedding, kernels), likelihood.trend, kernel.diagonal)
     each = elementwise(1, sources=[0] * len(weights), gain=solved.variance)
-    misses = None if held_out is None else left_out(solved, weights, held_out[likelihood.owners])[0]
+    misses = None
+    if held_out is not None:
+        labels = held_out[likelihood.owners]
+        misses = left_out(solved, weights, labels)[0]
+        misses[_deciding_trend(likelihood.basis, labels)] = np.nan
     return Fit(
         form=with_trend(kernel_part, likelihood.trend, solved.coefficients),
         variance=chain(posterior, each),
@@ -52,6 +57,17 @@ def left_out(solved: Solved, weights: Matrix, labels: IntVector) -> tuple[Matrix
         lower = np.tril(inverse[np.ix_(rows, rows)] - trend[:, rows].T @ trend[:, rows])
         misses[rows] = np.linalg.pinv(lower + np.tril(lower, -1).T, 1e-15, hermitian=True) @ weights.T[rows]
     return misses, precision
+
+
+def _deciding_trend(basis: Matrix, labels: IntVector) -> IntVector:
+    """The few observations whose label alone decides a term of the trend, as the one run of a category does.
+    Without them that term is free, and what `left_out` gives for them is a ratio of rounding errors."""
+    if len(basis) < 2:
+        return np.empty(0, int)
+    counts, trend = np.bincount(labels), LeastSquares.of(basis)
+    groups = None if counts.max() == 1 else [np.flatnonzero(labels == k) for k in np.flatnonzero(counts)]
+    deciding = np.flatnonzero(np.isnan(trend.held_out(np.ones((len(labels), 1)), len(trend.kept), groups)))
+    return deciding if 2 * len(deciding) < len(labels) else deciding[:0]
 
 
 def _solve_soundly(
