@@ -288,3 +288,12 @@ def test_sparse_process_averages_out_the_noise_of_many_rows_and_says_so():
     assert misses.std() < 0.015
     assert 0.3 < stats.gmean(model.std(queries)) / misses.std() < 4
     assert np.median(model.std(queries, noise=True)) == pytest.approx(0.2, rel=0.1)
+
+
+def test_a_stated_noise_is_in_the_users_units_under_a_log_too():
+    x = np.linspace(0, 1, 25)
+    y = 100 + np.sin(4 * x) + np.random.default_rng(0).normal(0, 0.03, 25)
+    options = {"transform": "log_outputs", "cv": None, "effort": 1}
+    stated = locum.fit(x, y, locum.GP(kernel="matern52", noise=9e-4), **options)
+    known = locum.fit(x, y, locum.GP(kernel="matern52"), noise_variance=9e-4, **options)
+    np.testing.assert_allclose(stated(x), known(x), atol=1e-6)

@@ -130,7 +130,8 @@ class GP(Technique):
         unit = float(np.mean(sample.scaling.spread**2))
         noise = None if sample.noise_variance is None else sample.noise_variance.mean(axis=1)
         if not isinstance(self.noise, str):
-            noise = np.full(len(sample), self.noise / unit)
+            sizes = np.where(sample.scaling.sign, sample.scaling.output_form(sample.y), 1.0)  # d log y = dy/y
+            noise = self.noise / unit / (sizes**2).mean(axis=1)
         fixed: Values = {} if self.length_scale is None else {"scales": self._log_scales(sample)}
         variance = self.variance and self.variance / unit
         if job.exact or (noise is not None and not noise.any()):
