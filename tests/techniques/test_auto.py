@@ -173,9 +173,10 @@ def test_a_missed_tolerance_is_told():
     assert chosen(model)["tolerance_met"] is False
 
 
-def test_scattered_runs_with_a_category_get_a_smooth_monotone_model():
+@pytest.mark.parametrize("effort", [1, 2])
+def test_scattered_runs_with_a_category_get_a_smooth_monotone_model(effort):
     x = pd.DataFrame(uniform(230, 2), columns=["a", "b"]).assign(alloy=np.resize(["al", "ti", "fe"], 230))
     y = np.sin(3 * x["a"]) + x["b"] ** 2 + (x["alloy"] == "ti")
-    model = quiet_fit(x[:30], y[:30], "auto", monotone={"b": 1}, effort=2, cv=None)
+    model = quiet_fit(x[:30], y[:30], "auto", monotone={"b": 1}, effort=effort, cv=None)
     assert model.validate(x[30:], y[30:]).rrms < 0.03
     assert (model(x.assign(b=x["b"] + 0.01)) >= model(x) - 1e-12).all()

@@ -69,8 +69,19 @@ def shortlist(runs: Runs) -> Iterator[tuple[Technique, str]]:
     if len(runs) > _EXACT_GP_ROWS:
         yield _technique("sparse_gp"), "there are many scattered runs"
     yield GP(), "an exact Gaussian process is affordable"
-    for name in ["tension_spline"] * (inputs == 1) + ["tensor", "boosted_trees"]:
-        yield _technique(name), "it is the first that can do what was asked"
+    first = "it is the first that can do what was asked"
+    for name in ["tension_spline"] * (inputs == 1) + ["tensor"]:
+        yield _technique(name), first
+    yield _monotone_copy(runs), first
+    yield _technique("boosted_trees"), first
+
+
+def _process(runs: Runs) -> Technique:
+    return GP() if len(runs) <= _EXACT_GP_ROWS else _technique("sparse_gp")
+
+
+def _monotone_copy(runs: Runs) -> Technique:
+    return Distilled(teacher=_process(runs), student=_technique("tensor", smoothing=None))
 
 
 def search(contest: Contest) -> None:
@@ -83,7 +94,7 @@ def search(contest: Contest) -> None:
             return
     if contest.tolerance and rows >= 10:
         contest.enter([(_technique("sparse_pce"), job)], share=0.2)
-    jobs = _process_jobs(contest, process := GP() if rows <= _EXACT_GP_ROWS else _technique("sparse_gp"))
+    jobs = _process_jobs(contest, process := _process(runs))
     first = [(process, each) for each in jobs] if rows > 3 else []
     if rows >= 6 and not contest.tolerance:
         first.append(
@@ -118,7 +129,7 @@ def _supporting(contest: Contest, process: Technique, logs: Job) -> Iterator[tup
     elif any(job.monotone):
         yield _technique("tensor"), job
     if any(job.monotone) and rows > 3:
-        yield Distilled(teacher=process, student=_technique("tensor", smoothing=None)), job
+        yield _monotone_copy(runs), job
     if job.effort >= 4 and rows >= 30:
         yield _technique("function_train"), logs
         if rows <= _MANY_ROWS:
