@@ -31,10 +31,6 @@ class Smoother:
     def kept(self) -> np.ndarray:
         return outer([1 / (1 + each) for each in self.penalties])[..., None]
 
-    @property
-    def freedoms(self) -> list[float]:
-        return [float(np.sum(1 / (1 + each))) for each in self.penalties]
-
     def __call__(self, table: np.ndarray) -> np.ndarray:
         return self._back(self.kept * along_all(self.vectors, table))
 
