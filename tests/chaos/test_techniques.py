@@ -283,3 +283,10 @@ def test_the_default_degree_does_not_swing_between_a_few_shapes():
 
     model = locum.fit(*runs(np.linspace(0.1, 1, 10)), "pce", cv=None)
     assert model.validate(*runs(np.linspace(0.15, 0.95, 9))).rrms < 0.4
+
+
+@pytest.mark.parametrize("levels", [[0.2, 0.5, 0.8], ["al", "ti", "fe"]])
+def test_folds_that_each_take_a_whole_level_do_not_hold_the_degree_down(levels):
+    x = pd.DataFrame({"a": np.random.default_rng(0).random(60), "level": levels * 20})
+    model = locum.fit(x, x["a"] ** 3, "pce", cv=x["level"])
+    assert model.errors.rrms < 1e-9 and model.validate(x, x["a"] ** 3).rrms < 1e-9

@@ -9,7 +9,7 @@ import numpy as np
 
 from locum import limits
 from locum.errors import LocumError, find_name, listing
-from locum.numerics.arrays import IntMatrix, IntVector, Mask, Matrix
+from locum.numerics.arrays import IntMatrix, IntVector, Matrix
 from locum.numerics.index_sets import IndexSet, distinct, norms
 from locum.numerics.least_squares import LeastSquares
 from locum.techniques._chaos import (
@@ -17,20 +17,18 @@ from locum.techniques._chaos import (
     best_fit,
     category_caps,
     degrees_of,
-    distinct_values,
     one_level_each,
     regressions,
     ridge_priors,
     with_formula,
 )
+from locum.techniques._degree_choice import Judge
 from locum.training import Fit, Job, Request, Sample, Technique
 
 _HIGHEST_UNASKED = 30
 _TERMS_UNASKED = (300, 600, 1200, 2500, 5000)  # by effort
 _TERMS_PER_ROW = 2  # beyond this, a fit without a ridge is refused
 _ROWS_PER_TERM = 2  # below this, least squares amplifies what the basis misses
-_RARE = 0.2  # of the rows
-_MOST_EXCUSED = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,19 +205,17 @@ class PCE(Technique):
             terms = np.hstack([terms, np.diag(np.sqrt(ridge) * indices.any(axis=1))])
             targets = np.vstack([targets, np.zeros((len(indices), targets.shape[1]))])
         factors = LeastSquares.of(terms)
-        folds, unseen = self._folds(regression, job), _unseen(regression.sample) if validate else 0.0
-        rare = _rare(regression, folds) if validate else np.zeros(rows, bool)
+        judge = Judge(regression, factors, targets, self._folds(regression, job))
         for label, leading in sizes.items():
             size = int(np.searchsorted(factors.kept, leading))
             coefficients = factors.solve(targets, size)
             residuals = targets - factors.terms[:size].T @ coefficients
-            misses = factors.held_out(residuals, size, folds) if validate else residuals * np.nan
-            excused = rare & np.isnan(misses[:rows, 0])
-            judged = misses[:rows][~excused] if excused.mean() <= _MOST_EXCUSED else misses[:rows]
-            errors = (float(np.sqrt(np.mean(each**2))) for each in (residuals[:rows], judged))
-            correction = _correction(factors, size, rows, unseen)
+            training = float(np.sqrt(np.mean(residuals[:rows] ** 2)))
+            held_out, correction = (
+                (judge.error(residuals, size), judge.correction(size)) if validate else (np.nan, 1.0)
+            )
             used = indices[factors.kept[:size]]
-            yield _Trial(label, used, coefficients, factors.condition(size), correction, *errors)
+            yield _Trial(label, used, coefficients, factors.condition(size), correction, training, held_out)
 
     def _folds(self, regression: Regression, job: Job) -> list[IntVector] | None:
         """The observations that are held out together; None for one at a time."""
@@ -248,39 +244,6 @@ class PCE(Technique):
                 "were left out. Some inputs may be tied to each other."
             )
         return tuple(notices)
-
-
-def _correction(factors: LeastSquares, size: int, rows: int, unseen: float) -> float:
-    """How much a held-out error may flatter a fit with few rows a term (Chapelle, Vapnik and Bengio 2002).
-
-    Their trace is the fit's variance where the runs are not, which would forbid any curvature on correlated
-    inputs. So it counts only to the power `unseen`.
-    """
-    trace = np.einsum("ij,ij->", *[factors.inverse[:size, :size]] * 2) if unseen else 0.0
-    return float(np.sqrt((1 + trace) ** unseen * rows / max(rows - size, 1)))
-
-
-def _rare(regression: Regression, folds: list[IntVector] | None) -> Mask:
-    """The observations held out with a rare category, or a rare value of an input that is otherwise fixed.
-
-    Such runs may alone decide the terms in that input. That must not count against every degree.
-    """
-    x = regression.sample.x
-    unusual = x != np.median(x[:: 1 + len(x) // 1000], axis=0)
-    rare = unusual[:, unusual.mean(axis=0) <= _RARE].any(axis=1)[regression.runs]
-    for fold in folds if folds and rare.any() else ():
-        rare[fold] = rare[fold].any()
-    return rare
-
-
-def _unseen(sample: Sample) -> float:
-    """How far new points fall where no held-out row does: wholly between an input's few levels, and partly
-    in a distribution's endless tails. The half is empirical."""
-    levels = distinct_values(sample)
-    if ((levels > 2) & (levels <= len(sample) / 2)).any():
-        return 1.0
-    marginals = [column.marginal for column in sample.columns]
-    return 0.5 * any(each and not np.isfinite(each.support).all() for each in marginals)
 
 
 def _degrees_within(allowed: IndexSet, degrees: Sequence[int], room: float) -> list[int]:
