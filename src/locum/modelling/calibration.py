@@ -147,7 +147,7 @@ def _tails(ratios: Matrix) -> tuple[Vector, float, float]:
 
 
 def _typical_misses(own_misses: Matrix, squares: Matrix) -> Matrix:
-    """The size of the final fit's own errors and of the folds', by a mean that a few large ones do not rule."""
+    """The size of the final fit's own errors and of the folds', by a mean that no few large ones rule."""
     both = abs(np.where(np.isnan(own_misses), np.sqrt(squares), [own_misses, np.sqrt(squares)]))
     return (np.sqrt(both).mean(axis=1) + 1e-100) ** 2
 

@@ -58,8 +58,8 @@ class Covariance:
 
     With `warp`, each numeric column u first becomes `(exp(a·u) − 1)/a`, plus `bends` sine waves. Then:
     radial scales each column; additive and product give each input a kernel and a share of its own; two_scale
-    adds a `rough` kernel on shorter scales; and periodic wraps each column round a circle. The first three can
-    be rotated, by appending `rank` learned directions: a Mahalanobis distance of diagonal plus low rank.
+    adds a `rough` kernel on shorter scales; and periodic wraps each column round a circle. The first three
+    can be rotated, by appending `rank` learned directions: a Mahalanobis distance of diagonal plus low rank.
     """
 
     sources: tuple[int, ...]

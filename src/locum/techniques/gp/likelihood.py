@@ -21,8 +21,8 @@ from locum.numerics.threads import in_threads
 from locum.techniques.gp.covariance import Block, Covariance, Values
 from locum.techniques.gp.loops import differentiate, fill_covariance
 
-# An exponential prior on σ², in units of the outputs' variance. Without it a smooth response drives σ² and the
-# length scales up together until the matrix is all rounding error.
+# An exponential prior on σ², in units of the outputs' variance. Without it a smooth response drives σ² and
+# the length scales up together until the matrix is all rounding error.
 _TYPICAL_VARIANCE = 1e5
 _THREADED_ROWS = 700
 _STRIPES = 8  # fixed, so that sums do not depend on the number of cores

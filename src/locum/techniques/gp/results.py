@@ -34,7 +34,8 @@ def finished(problem: Problem, structure: Structure, tuned: Tuned, job: Job, hel
         details["outliers"] = values = sample.scaling.output_form(sample.y[doubted])[:, 0].tolist()
         notices = (
             f"{len(values)} run(s) that their neighbours contradict count for less; their outputs are "
-            f"{listing(f'{value:.6g}' for value in values)}. Check them, or pass GP(outliers=False) to trust all.",
+            f"{listing(f'{value:.6g}' for value in values)}. Check them, or pass "
+            "GP(outliers=False) to trust all.",
         )
     return replace(
         _through_every_run(fit, sample) if job.exact else fit,

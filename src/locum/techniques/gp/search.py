@@ -46,7 +46,7 @@ class Search:
             self.found[structure] = tuned
 
     def begin(self, structure: Structure, start: dict[str, Any]) -> None:
-        """Tune one structure, and again from short length scales if that took part of the output for noise."""
+        """Tune one structure, and again from short length scales if that took some signal for noise."""
         self.attempt(structure, start)
         tuned = self.found[structure]
         if not self.job.out_of_time() and (self.job.effort > 3 or tuned.noise_share > 1e-3):
