@@ -120,13 +120,9 @@ def rough_cases():
         random = np.random.default_rng(_seed(name))
         x, x_test = _design(name, rows, inputs), random.random((2000, inputs))
         spread = function(x_test).std() * (noise(x, random) if callable(noise) else noise)
-        yield Case(
-            name, x, function(x) + spread * random.normal(size=rows), x_test, function(x_test), bool(noise)
-        )
+        yield Case(name, x, function(x) + spread * random.normal(size=rows), x_test, function(x_test), bool(noise))
     for problem, levels in (("front", (12, 9)), ("clipped", (6, 5, 5)), ("drag_rise", (7, 5))):
         function = ROUGH[problem][0]
-        x = np.stack(np.meshgrid(*(np.linspace(0, 1, count) for count in levels)), -1).reshape(
-            -1, len(levels)
-        )
+        x = np.stack(np.meshgrid(*(np.linspace(0, 1, count) for count in levels)), -1).reshape(-1, len(levels))
         x_test = np.random.default_rng(0).random((2000, len(levels)))
         yield Case(f"rough-{problem}_grid-{len(x)}", x, function(x), x_test, function(x_test))

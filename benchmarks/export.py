@@ -74,10 +74,7 @@ def compare(name, model, x, library):
     turns = [[seconds(job, 2) for job in jobs] for _ in range(5)]  # in turn, so that all meet the same noise
     batch, c_batch, single, c_single = np.min(turns, axis=0) / [len(x), len(x), len(rows), len(x)]
     miss = (abs(y - model.predict(x)) / model.runs.y.std(axis=0)).max()
-    cells = [
-        f"{1e9 * a:.0f} ns | {1e9 * b:.0f} ns | {a / b:.1f}x"
-        for a, b in ((batch, c_batch), (single, c_single))
-    ]
+    cells = [f"{1e9 * a:.0f} ns | {1e9 * b:.0f} ns | {a / b:.1f}x" for a, b in ((batch, c_batch), (single, c_single))]
     print(f"| {name} | {' | '.join(cells)} | {miss:.1e} |", flush=True)
 
 

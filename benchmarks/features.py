@@ -65,14 +65,9 @@ def base():
     for _ in range(5):
         many, few, fresh = (RANDOM.random((rows, 2)) for rows in (100, 10, 1000))
         bases = (None, locum.fit(many, coarse(many), "gp", cv=None))
-        alone, helped = (
-            rrms(locum.fit(few, fine(few), "gp", base=b, cv=None)(fresh), fine(fresh)) for b in bases
-        )
+        alone, helped = (rrms(locum.fit(few, fine(few), "gp", base=b, cv=None)(fresh), fine(fresh)) for b in bases)
         ratios.append(helped / alone)
-    report(
-        "10 fine runs on 100 coarse",
-        f"{np.median(ratios):.2g} of the error alone; at worst {max(ratios):.2g}",
-    )
+    report("10 fine runs on 100 coarse", f"{np.median(ratios):.2g} of the error alone; at worst {max(ratios):.2g}")
 
 
 def overhead():
@@ -95,10 +90,7 @@ def long_queries():
         result = method(queries)
         held, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        report(
-            f"{method.__name__} at {np.shape(result)[-1]:,} rows",
-            f"{(peak - held) / 1e6:.0f} MB beyond the result",
-        )
+        report(f"{method.__name__} at {np.shape(result)[-1]:,} rows", f"{(peak - held) / 1e6:.0f} MB beyond the result")
 
 
 if __name__ == "__main__":

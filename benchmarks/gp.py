@@ -47,13 +47,7 @@ def fit():
             rrms(models["ours"](x_test), y_test),
             rrms(models["peer"].predict(x_test, False, False, False)[0], y_test),
         )
-        show(
-            f"GP fit, {rows} × {INPUTS}",
-            mine,
-            "libKriging",
-            peer,
-            "RRMS {:.2g} against {:.2g}".format(*errors),
-        )
+        show(f"GP fit, {rows} × {INPUTS}", mine, "libKriging", peer, "RRMS {:.2g} against {:.2g}".format(*errors))
 
 
 def predictors(x, y):
@@ -108,9 +102,7 @@ def likelihood():
         matrix = np.asfortranarray(np.tril(each.matrix(values)) + 1e-4 * np.eye(rows))
         with one_core():
             mine = seconds(lambda e=each, v=values: e.slopes(v, e.solve(v)), 20)
-            floor = seconds(
-                lambda m=matrix: lapack.dpotri(lapack.dpotrf(m, 1, clean=0)[0], 1, overwrite_c=1), 20
-            )
+            floor = seconds(lambda m=matrix: lapack.dpotri(lapack.dpotrf(m, 1, clean=0)[0], 1, overwrite_c=1), 20)
         print(
             f"| likelihood at {rows} rows | {mine:.3g} s | potrf + potri | {floor:.3g} s | {mine / floor:.2f} times it | |"
         )
@@ -129,9 +121,7 @@ def large(technique, rows):
     took, (x_test, y_test) = time.perf_counter() - start, sample(1000, 1)
     model.std(x_test)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(
-        f"{technique}, {int(rows):,} rows: {took:.0f} s, {peak:.2f} GB, RRMS {rrms(model(x_test), y_test):.2g}"
-    )
+    print(f"{technique}, {int(rows):,} rows: {took:.0f} s, {peak:.2f} GB, RRMS {rrms(model(x_test), y_test):.2g}")
 
 
 def vecchia():
@@ -153,11 +143,7 @@ def vecchia():
         model = locum.fit(x, y, locum.SparseGP(kernel="matern52"), cv=None, transform=None)
         found = model.details["outputs"]["y"]
         lengths = np.array(list(found["length_scales"].values()))
-        nugget, kernel, local = (
-            (found["noise_std"] / found["process_std"]) ** 2 + 1e-12,
-            Matern(lengths, nu=2.5),
-            [],
-        )
+        nugget, kernel, local = ((found["noise_std"] / found["process_std"]) ** 2 + 1e-12, Matern(lengths, nu=2.5), [])
         start = time.perf_counter()
         for point, near in zip(x_test, KDTree(x / lengths).query(x_test / lengths, 100)[1], strict=True):
             sides = np.column_stack([y[near], np.ones(100)])
@@ -167,13 +153,9 @@ def vecchia():
         theirs = time.perf_counter() - start
         errors = rrms(model(x_test), function(x_test)), rrms(local, function(x_test))
         note = "RRMS {:.2g} against {:.2g}".format(*errors)
-        show(
-            f"SparseGP predict, {name}", seconds(lambda m=model, p=x_test: m(p)), "nearest runs", theirs, note
-        )
+        show(f"SparseGP predict, {name}", seconds(lambda m=model, p=x_test: m(p)), "nearest runs", theirs, note)
 
 
 if __name__ == "__main__":
-    for arguments in (
-        [sys.argv[1:]] if sys.argv[1:] else [["fit"], ["predict"], ["likelihood"], ["vecchia"], ["scale"]]
-    ):
+    for arguments in [sys.argv[1:]] if sys.argv[1:] else [["fit"], ["predict"], ["likelihood"], ["vecchia"], ["scale"]]:
         globals()[arguments[0]](*arguments[1:])

@@ -83,9 +83,7 @@ def holes():
         start = time.perf_counter()
         model = locum.fit(kept, response(kept), "tensor", cv=None)
         took, error = time.perf_counter() - start, rrms(model(queries), response(queries))
-        print(
-            f"Tensor, 30³ less 30%: RRMS {error:.2g}, {error / full:.2f} times the full grid's; {took:.2g} s"
-        )
+        print(f"Tensor, 30³ less 30%: RRMS {error:.2g}, {error / full:.2f} times the full grid's; {took:.2g} s")
 
 
 def monotone():
@@ -126,10 +124,7 @@ def tensor_gp():
 
 
 def detection():
-    for name, x in (
-        ("scattered", RANDOM.random((10**6, 8))),
-        ("shuffled", RANDOM.permutation(lattice(100, 3)[1])),
-    ):
+    for name, x in (("scattered", RANDOM.random((10**6, 8))), ("shuffled", RANDOM.permutation(lattice(100, 3)[1]))):
         print(f"Looking for a grid in a million {name} rows: {seconds(lambda x=x: find_grid(x)):.2g} s")
 
 

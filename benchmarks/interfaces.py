@@ -54,12 +54,17 @@ def peer_of(name, x):
         return partial(lambda f, q: f(q[:, 0]), interpolate.PchipInterpolator(np.sort(x[:, 0]), y[np.argsort(x[:, 0])]))
 
     kernels = gaussian_process.kernels
-    kernel = kernels.ConstantKernel() * kernels.RBF(np.ones(x.shape[1])) + kernels.WhiteKernel(1e-6, (1e-10, 1))
+    kernel = kernels.ConstantKernel() * kernels.RBF(np.ones(x.shape[1]), (0.05, 100)) + kernels.WhiteKernel(
+        1e-3, (1e-10, 1)
+    )
     quadratic = pipeline.make_pipeline(preprocessing.PolynomialFeatures(2), linear_model.RidgeCV())
     return {
         "gp": ("scikit-learn", learner(gaussian_process.GaussianProcessRegressor(kernel, normalize_y=True))),
         "response_surface": ("scikit-learn", learner(quadratic)),
-        "network": ("scikit-learn", learner(neural_network.MLPRegressor((128, 128), random_state=0))),
+        "network": (
+            "scikit-learn",
+            learner(neural_network.MLPRegressor(hidden_layer_sizes=(128, 128), random_state=0)),
+        ),
         "boosted_trees": ("LightGBM", learner(LGBMRegressor(verbose=-1))),
         "tensor": ("SciPy", spline),
         "tension_spline": ("SciPy PCHIP", curve),
@@ -93,7 +98,14 @@ def techniques(*names):
             bare = seconds(lambda x=x, y=y, n=name, k=kept: k.update(ours=locum.fit(x, y, n, cv=None)), 3, 0.5)
             validated = seconds(partial(locum.fit, x, y, name), 3, 0.5)
             predict = seconds(partial(kept["ours"], queries), 3, 0.5)
-            cells = [f"`{name}`", f"{len(x):,}", bare, validated / bare, predict, rrms(kept["ours"](queries), response(queries))]
+            cells = [
+                f"`{name}`",
+                f"{len(x):,}",
+                bare,
+                validated / bare,
+                predict,
+                rrms(kept["ours"](queries), response(queries)),
+            ]
             if peer := peer_of(name, x):
                 fit = seconds(lambda x=x, y=y, f=peer[1], k=kept: k.update(peer=f(x, y)), 3, 0.5)
                 theirs = seconds(partial(kept["peer"], queries), 3, 0.5)
@@ -116,7 +128,12 @@ def uses():
         for count in (10, 100_000):
             frame = pd.DataFrame(array := scattered(count, seed=12), columns=names)
             frame.to_csv(points, index=False)
-            for use, flags in {"predict": [], "gradient": ["--gradient"], "std": ["--std"], "interval": ["--interval", 0.95]}.items():
+            for use, flags in {
+                "predict": [],
+                "gradient": ["--gradient"],
+                "std": ["--std"],
+                "interval": ["--interval", 0.95],
+            }.items():
                 times = [seconds(partial(getattr(model, use), each), 3, 0.5) for each in (array, frame)]
                 row(f"`{use}`, {count:,} points", *times, seconds(partial(command, "predict", file, points, *flags), 1))
         more = scattered(10, seed=13)
@@ -164,7 +181,9 @@ def growth():
 
 def compiling():
     """What the first default fit on a new machine costs beyond the second."""
-    script = "import numpy as np, locum; x = np.random.default_rng(0).random((30, 3)); locum.fit(x, abs(x[:, 0] - x[:, 1]))"
+    script = (
+        "import numpy as np, locum; x = np.random.default_rng(0).random((30, 3)); locum.fit(x, abs(x[:, 0] - x[:, 1]))"
+    )
     with tempfile.TemporaryDirectory() as cache:
         times = []
         for _ in range(2):

@@ -40,9 +40,7 @@ def peak(x):
 
 def jump(x):
     return np.where(
-        x[:, 0] + x[:, 1] ** 2 > 0.8,
-        1 + np.exp(x[:, 1] * x[:, -1]),
-        np.sin(6 * x[:, 0]) * np.cos(2 * x[:, -1]),
+        x[:, 0] + x[:, 1] ** 2 > 0.8, 1 + np.exp(x[:, 1] * x[:, -1]), np.sin(6 * x[:, 0]) * np.cos(2 * x[:, -1])
     )
 
 
@@ -83,27 +81,17 @@ def network():
 
 def trees():
     against(
-        "boosted_trees",
-        "CatBoost",
-        lambda: CatBoostRegressor(verbose=0, thread_count=1, allow_writing_files=False),
+        "boosted_trees", "CatBoost", lambda: CatBoostRegressor(verbose=0, thread_count=1, allow_writing_files=False)
     )
     x, y, queries, _ = drawn(*TABLES[-1])
     for leaves in (8, 64, 255):
-        settings = {
-            "num_leaves": leaves,
-            "max_depth": 16,
-            "min_data_in_leaf": 2,
-            "num_threads": 1,
-            "verbosity": -1,
-        }
+        settings = {"num_leaves": leaves, "max_depth": 16, "min_data_in_leaf": 2, "num_threads": 1, "verbosity": -1}
         booster = lightgbm.train(settings, lightgbm.Dataset(x, y), 200)
         form = read_trees(booster.model_to_string(), x.shape[1])
         for points in (queries, queries[:1]):
             ours = min(timed(form, points)[1] for _ in range(5))
             theirs = min(timed(booster.predict, points, num_threads=1)[1] for _ in range(5))
-            print(
-                f"{len(points)} rows through trees of {leaves} leaves: {theirs / ours:.1f}x LightGBM's speed"
-            )
+            print(f"{len(points)} rows through trees of {leaves} leaves: {theirs / ours:.1f}x LightGBM's speed")
 
 
 def monotone():
@@ -135,9 +123,7 @@ def gain(technique, peers, function, inputs, rows, metric):
 
 
 def network_gp():
-    gain(
-        "network_gp", [locum.GP(kernel=k) for k in ("matern52", "squared_exponential")], peak, 2, 120, "rrms"
-    )
+    gain("network_gp", [locum.GP(kernel=k) for k in ("matern52", "squared_exponential")], peak, 2, 120, "rrms")
 
 
 def mixture():

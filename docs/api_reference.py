@@ -27,18 +27,28 @@ def section(name, thing, level="###"):
     if isinstance(thing, property | cached_property):
         return [f"{level} `{name}`", prose(thing)]
     made_for_you = thing in (locum.Model, locum.Errors, locum.LocumError, locum.LocumWarning)
-    signature = [] if made_for_you or not inspect.isroutine(thing) and not inspect.isclass(thing) else [f"    {call(name, thing)}"]
+    signature = (
+        []
+        if made_for_you or (not inspect.isroutine(thing) and not inspect.isclass(thing))
+        else [f"    {call(name, thing)}"]
+    )
     parts = [f"{level} `{name}`", *signature, prose(thing)]
     if thing in (locum.Model, locum.Technique):
         for member, value in vars(thing).items():
-            if not member.startswith("_") and not isinstance(value, type(None) | bool | frozenset | dict) and value.__doc__:
+            if (
+                not member.startswith("_")
+                and not isinstance(value, type(None) | bool | frozenset | dict)
+                and value.__doc__
+            ):
                 parts += section(f"{name}.{member}", value, "####")
     return parts
 
 
 def current_page():
     public = {name: getattr(locum, name) for name in locum.__all__}
-    techniques = {name: each for name, each in public.items() if inspect.isclass(each) and issubclass(each, locum.Technique)}
+    techniques = {
+        name: each for name, each in public.items() if inspect.isclass(each) and issubclass(each, locum.Technique)
+    }
     groups = {
         "Functions": {name: each for name, each in public.items() if inspect.isfunction(each)},
         "Classes": {name: each for name, each in public.items() if inspect.isclass(each) and name not in techniques},

@@ -47,9 +47,7 @@ class Case:
         for quantity in contents.quantities:
             shape = len(points), len(quantity.labels)
             expected[quantity.name] = np.asarray(getattr(model, quantity.name)(queries)).reshape(shape)
-            scales[quantity.name] = (
-                np.where(spread > 0, spread, 1.0) if quantity.name in ("predict", "std") else 1.0
-            )
+            scales[quantity.name] = np.where(spread > 0, spread, 1.0) if quantity.name in ("predict", "std") else 1.0
             if quantity.differentiable and quantity.name != "failure_probability":
                 slopes = getattr(model, quantity.gradient_name)(queries)
                 expected[quantity.gradient_name] = np.asarray(slopes).reshape(*shape, -1)
@@ -169,9 +167,7 @@ def in_onnxruntime(cases, folder):
     results = {}
     for stem, case in cases.items():
         session = onnx_session(case.written(folder / f"{stem}.onnx"))
-        feed = {
-            port.name: column.copy() for port, column in zip(session.get_inputs(), case.points.T, strict=True)
-        }
+        feed = {port.name: column.copy() for port, column in zip(session.get_inputs(), case.points.T, strict=True)}
         results[stem] = _by_quantity(case.contents, np.column_stack(session.run(None, feed)))
     return results
 
@@ -272,16 +268,7 @@ def recalculated(paths, folder):
     import openpyxl
 
     profile = f"-env:UserInstallation={(folder.parent / 'libreoffice').as_uri()}"
-    run(
-        program("soffice"),
-        profile,
-        "--headless",
-        "--convert-to",
-        "xlsx",
-        "--outdir",
-        folder / "computed",
-        *paths,
-    )
+    run(program("soffice"), profile, "--headless", "--convert-to", "xlsx", "--outdir", folder / "computed", *paths)
     sheets = []
     for path in paths:
         book = openpyxl.load_workbook(folder / "computed" / path.name, read_only=True, data_only=True)

@@ -23,9 +23,7 @@ def draw(*shape):
 
 
 def products(outputs):
-    indices = np.vstack(
-        [np.zeros(6, int), np.random.default_rng(0).integers(0, 4, (12, 6)), np.eye(6, dtype=int)]
-    )
+    indices = np.vstack([np.zeros(6, int), np.random.default_rng(0).integers(0, 4, (12, 6)), np.eye(6, dtype=int)])
     return Products.of(draw(6, 4) / 3, 1 + draw(6, 4) / 2, indices, draw(19, outputs) if outputs else None)
 
 

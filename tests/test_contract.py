@@ -67,9 +67,7 @@ def test_units_do_not_matter(name):
     np.testing.assert_allclose(scaled.predict(queries * units) * 1e12, plain.predict(queries), atol=1e-4)
     np.testing.assert_allclose(scaled.std(queries * units) * 1e12, plain.std(queries), rtol=0.05, atol=1e-4)
     if plain.form.differentiable:
-        np.testing.assert_allclose(
-            scaled.gradient(queries * units) * units * 1e12, plain.gradient(queries), atol=1e-2
-        )
+        np.testing.assert_allclose(scaled.gradient(queries * units) * units * 1e12, plain.gradient(queries), atol=1e-2)
 
 
 @each_technique
@@ -169,7 +167,5 @@ def test_runs_marked_as_doubtful_mislead_less(name, option):
 @pytest.mark.parametrize("name", honouring(Request.GRADIENTS))
 def test_gradients_as_data_are_used(name):
     x, queries = ground(name).x[:8], ground(name).queries
-    blind, told = (
-        quiet_fit(x, smooth(x), name, cv=None, gradients=g) for g in (None, differences(smooth, x))
-    )
+    blind, told = (quiet_fit(x, smooth(x), name, cv=None, gradients=g) for g in (None, differences(smooth, x)))
     assert told.validate(queries, smooth(queries)).rrms < 0.7 * blind.validate(queries, smooth(queries)).rrms

@@ -6,9 +6,7 @@ from consumers import Case
 from samples import TECHNIQUES, fitted
 
 each_technique = pytest.mark.parametrize("name", TECHNIQUES)
-IN_SPREADSHEETS = [
-    name for name in TECHNIQUES if name in ("gp", "network", "pce", "response_surface", "sparse_pce")
-]
+IN_SPREADSHEETS = [name for name in TECHNIQUES if name in ("gp", "network", "pce", "response_surface", "sparse_pce")]
 
 
 def case(name, std=True):

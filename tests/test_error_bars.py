@@ -8,16 +8,7 @@ from scipy.stats import spearmanr
 
 import locum
 
-SHAPED = [
-    "gp",
-    "sparse_gp",
-    "pce",
-    "sparse_pce",
-    "response_surface",
-    "network",
-    "boosted_trees",
-    "piecewise_linear",
-]
+SHAPED = ["gp", "sparse_gp", "pce", "sparse_pce", "response_surface", "network", "boosted_trees", "piecewise_linear"]
 
 
 def uniform(rows, inputs, seed=0):
@@ -30,9 +21,7 @@ def test_new_noisy_observations_fall_inside_as_often_as_promised(technique, leve
     x = uniform(2300, 2)
     y = smooth(x) + np.random.default_rng(1).normal(0, 0.1, len(x))
     low, high = quiet_fit(x[:300], y[:300], technique, effort=1).interval(x[300:], level, noise=True)
-    assert np.mean((low <= y[300:]) & (y[300:] <= high)) == pytest.approx(
-        level, abs=0.08 if level == 0.5 else 0.035
-    )
+    assert np.mean((low <= y[300:]) & (y[300:] <= high)) == pytest.approx(level, abs=0.08 if level == 0.5 else 0.035)
 
 
 @pytest.mark.parametrize("technique", SHAPED)
@@ -74,9 +63,7 @@ def test_known_noise_is_kept_as_it_is():
 
 def test_a_name_from_a_sister_column_is_a_doubtful_guess_and_a_misspelling_an_error():
     random, names = np.random.default_rng(0), ["ash", "birch", "cedar", "elm", "fir", "oak", "pine", "yew"]
-    x = pd.DataFrame(
-        {"face": random.choice(names, 80), "core": random.choice(names[:-1], 80), "t": random.random(80)}
-    )
+    x = pd.DataFrame({"face": random.choice(names, 80), "core": random.choice(names[:-1], 80), "t": random.random(80)})
     model = quiet_fit(x, x.t + x.face.map(names.index) + x.core.map(names.index) ** 0.5, "gp", effort=1)
     point = pd.DataFrame({"face": "oak", "core": ["elm", "yew"], "t": 0.5})
     with pytest.warns(locum.LocumWarning, match="No run had 'yew' as input 'core'"):

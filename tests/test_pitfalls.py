@@ -67,11 +67,7 @@ def test_each_output_is_as_if_alone_beside_constant_huge_and_failed_ones(name):
     assert (model.predict(queries)[:, 0] == 0.1).all()
     assert np.isnan(model.validate(x, y).r2[0])
     np.testing.assert_array_equal(model.predict(queries)[:, 1], alone.predict(queries))
-    assert [entry["distinct_rows"] for entry in model.details["outputs"].values()] == [
-        len(x),
-        len(x),
-        len(x) - 2,
-    ]
+    assert [entry["distinct_rows"] for entry in model.details["outputs"].values()] == [len(x), len(x), len(x) - 2]
     assert any("'y2'" in notice and "4, 11" in notice for notice in model.details["notices"])
 
 
@@ -98,13 +94,7 @@ def test_inputs_shifted_by_a_timestamp_give_the_same_model(name):
 def layouts(x):
     frozen = x.copy()
     frozen.flags.writeable = False
-    return [
-        frozen,
-        x.astype(np.float32),
-        x.astype(np.int32),
-        np.repeat(x, 2, axis=0)[::2],
-        np.asfortranarray(x),
-    ]
+    return [frozen, x.astype(np.float32), x.astype(np.int32), np.repeat(x, 2, axis=0)[::2], np.asfortranarray(x)]
 
 
 @each_technique
@@ -212,9 +202,7 @@ def test_every_technique_reloads_to_the_same_bits_in_a_new_process(tmp_path):
     subprocess.run([sys.executable, "-c", script, *TECHNIQUES], cwd=tmp_path, check=True)
     for name in TECHNIQUES:
         model, queries = fitted(name)
-        np.testing.assert_array_equal(
-            np.load(tmp_path / f"{name}.npy"), [model(queries), model.std(queries)], name
-        )
+        np.testing.assert_array_equal(np.load(tmp_path / f"{name}.npy"), [model(queries), model.std(queries)], name)
 
 
 @pytest.mark.parametrize("name", ["gp", "sparse_gp", "sparse_pce", "piecewise_linear"])

@@ -79,11 +79,7 @@ def test_a_model_of_steps_offers_no_derivatives(umbridge):
         ("/Evaluate", {"name": "forward", "input": [["1"] * 7]}, "InvalidInput"),
         ("/Evaluate", {"name": "forward", "input": [[0.5] * 7]}, "InvalidInput"),
         ("/Evaluate", {"name": "forward", "input": [[0] * 7], "config": {"level": 1}}, "InvalidInput"),
-        (
-            "/Gradient",
-            {"name": "forward", "input": [[0] * 7], "sens": [1, 1], "inWrt": 0, "outWrt": 1},
-            "InvalidInput",
-        ),
+        ("/Gradient", {"name": "forward", "input": [[0] * 7], "sens": [1, 1], "inWrt": 0, "outWrt": 1}, "InvalidInput"),
         ("/ApplyHessian", {"name": "forward"}, "UnsupportedFeature"),
     ],
 )
@@ -106,24 +102,12 @@ def test_a_port_in_use_is_named(server):
 def test_the_command_serves_until_interrupted(umbridge, tmp_path):
     model, queries = fitted("pce")
     model.save(tmp_path / "model.locum")
-    command = [
-        sys.executable,
-        "-m",
-        "locum",
-        "serve",
-        tmp_path / "model.locum",
-        "--port",
-        "0",
-        "--name",
-        "wing",
-    ]
+    command = [sys.executable, "-m", "locum", "serve", tmp_path / "model.locum", "--port", "0", "--name", "wing"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip()
             assert url.startswith("http://127.0.0.1:")
-            np.testing.assert_allclose(
-                umbridge.HTTPModel(url, "wing")([queries[0].tolist()]), model(queries[:1])
-            )
+            np.testing.assert_allclose(umbridge.HTTPModel(url, "wing")([queries[0].tolist()]), model(queries[:1]))
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0
         finally:

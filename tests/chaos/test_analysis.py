@@ -67,18 +67,14 @@ def test_the_truss():
     indices, moments, spread = locum.sobol(model), locum.moments(model), locum.propagate(model)
     assert (moments.mean, moments.std) == pytest.approx((0.07940062219, 0.0110837777), rel=1e-3)
     np.testing.assert_allclose([indices.first, indices.total], TRUSS, atol=2e-3)
-    np.testing.assert_allclose(
-        spread.probability_above([0.1, 0.11, 0.12]), [4.3061e-2, 8.811e-3, 1.52e-3], 0.1
-    )
+    np.testing.assert_allclose(spread.probability_above([0.1, 0.11, 0.12]), [4.3061e-2, 8.811e-3, 1.52e-3], 0.1)
     low, high = spread.probability_doubt(0.14)
     assert 0 < low < 3.37e-5 < high < 1e-4
 
 
 def test_sobols_g_function_lies_within_the_stated_doubt():
     a = np.array([0, 1, 4.5, 9])
-    model = fitted(
-        lambda x: ((abs(4 * x - 2) + a) / (1 + a)).prod(axis=1), [(0, 1)] * 4, 200, "sparse_pce", cv=5
-    )
+    model = fitted(lambda x: ((abs(4 * x - 2) + a) / (1 + a)).prod(axis=1), [(0, 1)] * 4, 200, "sparse_pce", cv=5)
     v = 1 / (3 * (1 + a) ** 2)
     variance, indices = np.prod(1 + v) - 1, locum.sobol(model)
     total = v * (variance + 1) / ((1 + v) * variance)
@@ -176,9 +172,7 @@ def test_groups_count_as_one_input():
 
 
 def test_statistics_describe_y_and_not_its_log():
-    model = fitted(
-        lambda x: np.exp(x.sum(axis=1)), [stats.norm(0, 0.5)] * 2, 60, "pce", transform="log_outputs"
-    )
+    model = fitted(lambda x: np.exp(x.sum(axis=1)), [stats.norm(0, 0.5)] * 2, 60, "pce", transform="log_outputs")
     assert locum.moments(model).mean == pytest.approx(np.exp(0.25), rel=1e-3)
     np.testing.assert_allclose(locum.sobol(model).first, np.expm1(0.25) / np.expm1(0.5), atol=0.01)
 

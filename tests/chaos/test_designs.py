@@ -75,9 +75,7 @@ def test_induced_sampling_conditions_hermite_degree_10():
         return model.details["outputs"]["y"]["condition"]
 
     x = design(inputs, 300, "induced", degree=10)
-    assert condition(x, induced_weights(inputs, x, 10)) < min(
-        10, condition(design(inputs, 300, "random")) / 10
-    )
+    assert condition(x, induced_weights(inputs, x, 10)) < min(10, condition(design(inputs, 300, "random")) / 10)
 
 
 def test_induced_weights_restore_the_distribution():

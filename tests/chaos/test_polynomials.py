@@ -100,15 +100,11 @@ def test_a_family_ends_where_values_or_moments_run_out():
 def test_products_and_slopes_against_numpy():
     z, basis = np.random.default_rng(0).normal(size=(9, 2)), Basis.of([legendre(4), hermite(3)])
     first, second = np.polynomial.Legendre.basis(4) * 3, np.polynomial.HermiteE.basis(2) / 2**0.5
-    np.testing.assert_allclose(
-        products(basis.table(z), np.array([[4, 2]]))[0], first(z[:, 0]) * second(z[:, 1])
-    )
+    np.testing.assert_allclose(products(basis.table(z), np.array([[4, 2]]))[0], first(z[:, 0]) * second(z[:, 1]))
     np.testing.assert_allclose(basis.table(z, slopes=True)[0, 4], first.deriv()(z[:, 0]))
 
 
-@pytest.mark.parametrize(
-    ("inputs", "degree", "q", "count"), [(2, 4, 0.5, 10), (3, 5, 0.5, 19), (225, 2, 1, 25_651)]
-)
+@pytest.mark.parametrize(("inputs", "degree", "q", "count"), [(2, 4, 0.5, 10), (3, 5, 0.5, 19), (225, 2, 1, 25_651)])
 def test_known_sizes_of_index_sets(inputs, degree, q, count):
     index_set = IndexSet(np.full(inputs, degree), degree, q)
     assert index_set.count() == len(index_set.indices()) == count

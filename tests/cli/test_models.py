@@ -89,9 +89,7 @@ def test_a_model_of_plain_arrays_goes_by_position(locum_command, runs):
     model = locum.fit(runs[["a", "b"]].to_numpy(), runs["drag"].to_numpy(), "pce", cv=None)
     model.save("m.locum")
     runs[["a", "b"]].to_csv("points.csv", index=False)
-    np.testing.assert_allclose(
-        table_in(locum_command("predict", "m.locum", "points.csv"))["y"], runs.drag, atol=1e-2
-    )
+    np.testing.assert_allclose(table_in(locum_command("predict", "m.locum", "points.csv"))["y"], runs.drag, atol=1e-2)
     assert "exactly 2 columns" in locum_command("predict", "m.locum", "runs.csv").err
     assert "not validated" in locum_command("info", "m.locum").out
 
@@ -102,9 +100,7 @@ def test_validate_and_info(locum_command, model, runs):
     outcome = locum_command("validate", "m.locum", "test.csv", "--json")
     expected = np.sqrt(np.mean((model(test)["lift"] - test["lift"]) ** 2))
     assert json.loads(outcome.out)["lift"]["rms"] == pytest.approx(expected) and outcome.err == ""
-    assert (
-        "24 of these 24 runs were used for training" in locum_command("validate", "m.locum", "runs.csv").err
-    )
+    assert "24 of these 24 runs were used for training" in locum_command("validate", "m.locum", "runs.csv").err
     described = json.loads(locum_command("info", "m.locum", "--json").out)
     assert described["errors"]["drag"]["rrms"] == model.errors["drag"].rrms
     assert described["inputs"][2] == {"name": "alloy", "categories": ["steel", "ti"]}
@@ -210,12 +206,7 @@ def test_ctrl_c_ends_the_search_and_saves_the_model(locum_command, runs, monkeyp
 def test_a_scheduler_does_the_work(locum_command, runs):
     from distributed import LocalCluster
 
-    options = {
-        "processes": False,
-        "protocol": "tcp://",
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
+    options = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
         outcome = locum_command(*FIT, "--outputs", "drag", "--scheduler", cluster.scheduler_address)
         assert outcome.status == 0 and cluster.workers[0].state.executed_count > 1
@@ -225,19 +216,14 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "locum", "fit", "--help"]
     outcome = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in outcome.stderr.splitlines()}
-    assert (
-        "--outputs" in outcome.stdout and "typer" in imported and not imported & {"numpy", "pandas", "rich"}
-    )
+    assert "--outputs" in outcome.stdout and "typer" in imported and not imported & {"numpy", "pandas", "rich"}
 
 
 def test_reports_and_exports(locum_command, runs):
     assert locum_command(*FIT, "--outputs", "drag", "--inputs", "a,b", "--report", "a.html").status == 0
     assert "Columns not used: run, alloy, lift (not asked for)" in Path("a.html").read_text("utf-8")
     assert locum_command("report", "m.locum", "b.html").status == 0
-    assert (
-        Path("a.html").read_text("utf-8").split("</h1>")[1]
-        == Path("b.html").read_text("utf-8").split("</h1>")[1]
-    )
+    assert Path("a.html").read_text("utf-8").split("</h1>")[1] == Path("b.html").read_text("utf-8").split("</h1>")[1]
     assert locum_command("export", "m.locum", "drag.c", "--std").out == "Wrote drag.c\nWrote drag.h\n"
     assert "no option packed" in locum_command("export", "m.locum", "drag.c", "--packed").err
 

@@ -37,18 +37,7 @@ def test_design_fit_and_suggest_by_hand(locum_command):
     runs.assign(lift=runs["span, m"] + runs.flap, drag=runs["span, m"] ** 2).to_csv("runs.csv", index=False)
     more = table(locum_command("design", "study.toml", "-n", "12", "--existing", "runs.csv"))
     assert sorted((24 * (pd.concat([runs, more])["span, m"] - 1)).astype(int)) == list(range(24))
-    fit = [
-        "fit",
-        "runs.csv",
-        "--outputs",
-        "lift,drag",
-        "--text",
-        "flap",
-        "--technique",
-        "gp",
-        "--effort",
-        "1",
-    ]
+    fit = ["fit", "runs.csv", "--outputs", "lift,drag", "--text", "flap", "--technique", "gp", "--effort", "1"]
     assert locum_command(*fit, "--cv", "2").status == 0
     best = ["suggest", "runs.locum", "--maximize", "lift", "--no-explore"]
     for limit in ("drag<=2.25", "2.25 >= DRAG", "1<drag<225e-2"):

@@ -87,9 +87,7 @@ def library(tmp_path_factory):
     compiler = consumers.program("gcc")
     consumers.run(compiler, *consumers.STRICT, "-fsyntax-only", header)
     frames = "-Wframe-larger-than=2048"
-    consumers.run(
-        compiler, *consumers.STRICT, frames, "-shared", "-fPIC", source, "-o", folder / "a.so", "-lm"
-    )
+    consumers.run(compiler, *consumers.STRICT, frames, "-shared", "-fPIC", source, "-o", folder / "a.so", "-lm")
     return ctypes.CDLL(str(folder / "a.so"))
 
 
@@ -146,16 +144,12 @@ def test_matlab_takes_names_in_a_cell_array(tmp_path):
     model.export(tmp_path / "mixed.m")
     point = case().points[0]
     cells = [repr(value) for value in point.tolist()]
-    cells[MATERIAL], cells[NUMBER] = (
-        f"about.categories{{{j + 1}}}{{{int(point[j]) + 1}}}" for j in (MATERIAL, NUMBER)
-    )
+    cells[MATERIAL], cells[NUMBER] = (f"about.categories{{{j + 1}}}{{{int(point[j]) + 1}}}" for j in (MATERIAL, NUMBER))
     script = f"""about = mixed(); x = {{{", ".join(cells)}}};
         printf('%.17g ', mixed(x)); x{{3}} = 'tin'; printf('%g ', mixed(x));
         printf('|%s', about.inputs{{:}});"""
     numbers, *names = consumers.octave(script, tmp_path).split("|")
-    np.testing.assert_allclose(
-        np.array(numbers.split(), float), [*model.predict(queries).iloc[0], np.nan, np.nan]
-    )
+    np.testing.assert_allclose(np.array(numbers.split(), float), [*model.predict(queries).iloc[0], np.nan, np.nan])
     assert names == model.input_names
 
 
@@ -167,9 +161,7 @@ def test_onnx_takes_names_or_one_matrix_and_any_number_of_rows(tmp_path):
     names = [port.name for port in session.get_inputs()]
     assert names[:6] == model.input_names[:6]
     assert [port.name for port in session.get_outputs()] == list(model.outputs)
-    feed = {
-        name: column.to_numpy(copy=True) for name, (_, column) in zip(names, queries.items(), strict=True)
-    }
+    feed = {name: column.to_numpy(copy=True) for name, (_, column) in zip(names, queries.items(), strict=True)}
     feed["=1+1"][1] = "tin"
     expected = model.predict(queries).to_numpy(copy=True)
     expected[1] = np.nan

@@ -69,9 +69,7 @@ def test_an_untidy_grid_is_recognised(name):
 @pytest.mark.parametrize("name", ["tensor", "tensor_gp"])
 def test_categories_are_factors(name):
     x = crossed([0, 1, 2], [0, 1], np.linspace(0, 1, 9))
-    table = pd.DataFrame(
-        {"alloy": np.array(list("abc"))[x[:, 0].astype(int)], "coated": x[:, 1] > 0, "t": x[:, 2]}
-    )
+    table = pd.DataFrame({"alloy": np.array(list("abc"))[x[:, 0].astype(int)], "coated": x[:, 1] > 0, "t": x[:, 2]})
     model = quiet_fit(table, np.sin(x @ [1, 0.5, 2]), name)
     assert model.details["outputs"]["y"]["grid"] == [3, 2, 9]
     assert model.errors.rrms < 0.01
@@ -100,9 +98,7 @@ def test_the_smallest_grids_are_fitted_and_validated(name, shape):
     x = grid(*shape)
     model = quiet_fit(x, x.sum(axis=1), name, effort=1)
     assert np.isfinite(model.errors.rrms)
-    assert model.validate(0.2 + 0.5 * x, (0.2 + 0.5 * x).sum(axis=1)).rrms < (
-        1e-9 if name == "tensor" else 0.5
-    )
+    assert model.validate(0.2 + 0.5 * x, (0.2 + 0.5 * x).sum(axis=1)).rrms < (1e-9 if name == "tensor" else 0.5)
 
 
 def test_folds_leave_a_full_grid_with_its_ends_and_no_wide_gap():

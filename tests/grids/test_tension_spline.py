@@ -42,8 +42,7 @@ def test_easy_data_give_the_cubic_spline(continuity):
 def test_a_wave_is_far_closer_than_with_pchip():
     x = np.linspace(0, 9, 25)
     ours, theirs = (
-        abs(f(finely(x)) - np.sin(finely(x))).max()
-        for f in (spline(x, np.sin(x)), PchipInterpolator(x, np.sin(x)))
+        abs(f(finely(x)) - np.sin(finely(x))).max() for f in (spline(x, np.sin(x)), PchipInterpolator(x, np.sin(x)))
     )
     assert ours < theirs / 10
 
@@ -62,18 +61,14 @@ def test_monotone_data_give_a_monotone_curve(continuity, seed):
 
 
 @each_continuity
-@pytest.mark.parametrize(
-    "y", [[0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 0, 0], [0, 1, 1, 1, 1, 1], [0, 0, 0, 1, 0, 0]]
-)
+@pytest.mark.parametrize("y", [[0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 0, 0], [0, 1, 1, 1, 1, 1], [0, 0, 0, 1, 0, 0]])
 def test_steps_have_no_overshoot(continuity, y):
     values = spline(np.arange(6.0), y, continuity)(np.linspace(0, 5, 1001))
     assert -1e-14 < values.min() < values.max() < 1 + 1e-14
 
 
 @each_continuity
-@pytest.mark.parametrize(
-    "function", [lambda x: 1 / (x + 0.02), lambda x: abs(x - 0.45) ** 1.1, lambda x: x**14]
-)
+@pytest.mark.parametrize("function", [lambda x: 1 / (x + 0.02), lambda x: abs(x - 0.45) ** 1.1, lambda x: x**14])
 def test_convex_data_give_a_convex_curve(continuity, function):
     x = np.linspace(0, 1, 8)
     slopes = spline(x, function(x), continuity).gradient(finely(x))[:, 0]

@@ -109,9 +109,7 @@ def test_bases_by_name():
     y = np.sin(4 * x[:, 0]) * (1 + x[:, 1]) + 0.1 * (x[:, 1] - 0.5) ** 2
     model = locum.fit(x, y, locum.Tensor(basis={"x0": "gp", "x1": "linear"}), cv=None)
     lines = np.polynomial.polynomial.polyfit(np.linspace(0, 1, 6), y.reshape(9, 6).T, 1)
-    np.testing.assert_allclose(
-        model(x), (lines[0, :, None] + lines[1, :, None] * x[:6, 1]).ravel(), atol=1e-7
-    )
+    np.testing.assert_allclose(model(x), (lines[0, :, None] + lines[1, :, None] * x[:6, 1]).ravel(), atol=1e-7)
     with pytest.raises(locum.LocumError, match="no varying input 'mach'"):
         locum.fit(x, y, locum.Tensor(basis={"mach": "gp"}))
     with pytest.raises(locum.LocumError, match="basis must be one of"):

@@ -23,10 +23,7 @@ def covariance(details, a, b):
     """From nothing but what `details` reports."""
     total = details["signal_std"] ** 2
     for factor in details["factors"]:
-        columns, lengths = (
-            [int(name[1:]) for name in factor["inputs"]],
-            list(factor["length_scales"].values()),
-        )
+        columns, lengths = ([int(name[1:]) for name in factor["inputs"]], list(factor["length_scales"].values()))
         kernel = RBF(lengths) if factor["kernel"] == "squared_exponential" else Matern(lengths, nu=2.5)
         total = total * (1 - factor["share"] + factor["share"] * kernel(a[:, columns], b[:, columns]))
     return total
@@ -65,14 +62,11 @@ def test_the_likelihood_is_the_dense_one_and_its_gradient_equals_differences(hol
     expected = (np.log(inverse.sum()) - np.linalg.slogdet(inverse)[1]) / 2
     np.testing.assert_allclose(solved.system.half_log_determinant, expected)
     differences = [
-        likelihood.solve(values | {name: value + step}).value
-        - likelihood.solve(values | {name: value - step}).value
+        likelihood.solve(values | {name: value + step}).value - likelihood.solve(values | {name: value - step}).value
         for name, value in values.items()
         for step in 1e-5 * np.eye(len(value))
     ]
-    np.testing.assert_allclose(
-        likelihood.slopes(values, solved).gradient, np.divide(differences, 2e-5), atol=1e-6
-    )
+    np.testing.assert_allclose(likelihood.slopes(values, solved).gradient, np.divide(differences, 2e-5), atol=1e-6)
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.02])

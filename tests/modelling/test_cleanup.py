@@ -14,9 +14,7 @@ def test_same_rows_agrees_with_comparing_every_pair(seed):
     random = np.random.default_rng(seed)
     levels = random.integers(0, 3, (60, 1 + seed % 4)).astype(float)
     levels[random.random(levels.shape) < 0.1 * (seed % 2)] = np.nan
-    values = (levels + random.normal(0, 1e-13, levels.shape)) * 10.0 ** random.integers(
-        -9, 9, levels.shape[1]
-    )
+    values = (levels + random.normal(0, 1e-13, levels.shape)) * 10.0 ** random.integers(-9, 9, levels.shape[1])
     seen = {}
     expected = [seen.setdefault(str(row), len(seen)) for row in levels.tolist()]
     assert same_rows(values, 1e-10).tolist() == expected

@@ -101,6 +101,4 @@ def test_only_the_result_grows_with_the_number_of_queries(method):
         tracemalloc.stop()
         spare.append(peak - held)
     assert spare[1] < spare[0] + 2**20
-    np.testing.assert_allclose(
-        np.asarray(result, float).ravel()[-1], np.asarray(ask(x[-1:]), float).ravel()[-1]
-    )
+    np.testing.assert_allclose(np.asarray(result, float).ravel()[-1], np.asarray(ask(x[-1:]), float).ravel()[-1])

@@ -56,16 +56,10 @@ def test_each_run_keeps_its_own_outcome(share):
 
 def test_the_rule_can_be_read_and_is_as_good_as_it_says():
     x = pd.DataFrame(X * [1, 1000, 1], columns=["a", "b", "c"])
-    for truth, joint in (
-        ("a > 0.7 and c < 0.4", " and "),
-        ("a > 0.9 or c < 0.1", " or "),
-        ("a + b / 1000 > 1", "·"),
-    ):
+    for truth, joint in (("a > 0.7 and c < 0.4", " and "), ("a > 0.9 or c < 0.1", " or "), ("a + b / 1000 > 1", "·")):
         about = failing(x, x.eval(truth), cv=None).details["failure"]
         assert joint in about["rule"]
-        assert (
-            0.98 < about["rule_accuracy"] == (x.eval(about["rule"].replace("·", "*")) == x.eval(truth)).mean()
-        )
+        assert 0.98 < about["rule_accuracy"] == (x.eval(about["rule"].replace("·", "*")) == x.eval(truth)).mean()
 
 
 def test_an_output_is_lost_only_where_it_failed(tmp_path):

@@ -14,9 +14,7 @@ def field(x):
 
 
 def parts(x):
-    return np.column_stack(
-        [1e3 * smooth(x), abs(x[:, 0] - 0.3), np.exp(x[:, 1]), 1e3 * smooth(x) + np.exp(x[:, 1])]
-    )
+    return np.column_stack([1e3 * smooth(x), abs(x[:, 0] - 0.3), np.exp(x[:, 1]), 1e3 * smooth(x) + np.exp(x[:, 1])])
 
 
 @pytest.mark.parametrize("name", ["gp", "sparse_pce", "response_surface", "piecewise_linear"])

@@ -79,10 +79,7 @@ def test_a_few_fine_runs_scale_and_correct_many_coarse_ones(tmp_path):
     alone = quiet_fit(few, fine(few), "gp", effort=1, cv=None)
     quiet_fit(few, fine(few), "gp", effort=1, cv=None, base=base).save(tmp_path / "m.locum")
     model = locum.load(tmp_path / "m.locum")
-    errors = [
-        each.validate(FRESH, fine(FRESH)).rrms
-        for each in (alone, model, model.update(X[10:20], fine(X[10:20])))
-    ]
+    errors = [each.validate(FRESH, fine(FRESH)).rrms for each in (alone, model, model.update(X[10:20], fine(X[10:20])))]
     assert errors[0] / 10 > errors[1] > errors[2]
     assert model.details["outputs"]["y"]["base_scale"] == pytest.approx(1.7, rel=0.05)
     assert curvature(model.smooth(0.5)).sum() < 0.5 * curvature(model).sum()

@@ -135,28 +135,8 @@ def test_a_tampered_file_is_refused(tamper, tmp_path):
         locum.load(packed(tmp_path / "m.locum", manifest, arrays))
 
 
-WILD_VALUES = [
-    None,
-    True,
-    -1,
-    0,
-    1,
-    2,
-    7,
-    10**6,
-    2**62,
-    10**30,
-    0.5,
-    "",
-    "x",
-    [],
-    {"float": "nan"},
-    {"tuple": []},
-]
-WILD_ENTRIES = {
-    "f": [np.nan, np.inf, -np.inf, 0, -1, 1e300, 1e-320],
-    "i": [-1, 0, 1, 2, 3, 50, 2**62, -(2**63)],
-}
+WILD_VALUES = [None, True, -1, 0, 1, 2, 7, 10**6, 2**62, 10**30, 0.5, "", "x", [], {"float": "nan"}, {"tuple": []}]
+WILD_ENTRIES = {"f": [np.nan, np.inf, -np.inf, 0, -1, 1e300, 1e-320], "i": [-1, 0, 1, 2, 3, 50, 2**62, -(2**63)]}
 
 
 def mutate(manifest, arrays, random):
@@ -215,8 +195,6 @@ def test_a_full_disk_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
 
 def test_a_kill_during_save_leaves_the_earlier_file_whole(tmp_path):
     (path := tmp_path / "m.locum").write_bytes(b"earlier")
-    script = (
-        "import locum, os, sys; os.fsync = lambda _: os._exit(9); locum.load(sys.argv[1]).save(sys.argv[2])"
-    )
+    script = "import locum, os, sys; os.fsync = lambda _: os._exit(9); locum.load(sys.argv[1]).save(sys.argv[2])"
     assert subprocess.run([sys.executable, "-c", script, EVERYTHING, path]).returncode == 9
     assert path.read_bytes() == b"earlier"

@@ -50,14 +50,8 @@ def test_a_failed_test_row_counts_for_the_other_outputs():
 
 def test_leave_one_out_and_groups_equal_scikit_learns():
     groups = np.repeat(list("abcd"), 10)
-    for cv, theirs in (
-        ("loo", {"cv": LeaveOneOut()}),
-        (groups, {"cv": LeaveOneGroupOut(), "groups": groups}),
-    ):
-        model, expected = (
-            locum.fit(X, Y, Plane(), cv=cv),
-            cross_val_predict(LinearRegression(), X, Y, **theirs),
-        )
+    for cv, theirs in (("loo", {"cv": LeaveOneOut()}), (groups, {"cv": LeaveOneGroupOut(), "groups": groups})):
+        model, expected = (locum.fit(X, Y, Plane(), cv=cv), cross_val_predict(LinearRegression(), X, Y, **theirs))
         np.testing.assert_allclose(model.held_out[:, 0], expected)
         assert model.errors.r2 == pytest.approx(metrics.r2_score(Y, expected))
 

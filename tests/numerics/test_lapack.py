@@ -13,9 +13,7 @@ def test_routines_equal_numpys(size):
     assert lapack.factorise(factor)
     np.testing.assert_allclose(np.tril(factor), lower, atol=1e-12)
     np.testing.assert_allclose(lapack.times_triangle(rows.copy(), factor, True), rows @ lower.T, atol=1e-11)
-    np.testing.assert_allclose(
-        lapack.over_triangle(rows.copy(), factor), rows @ np.linalg.inv(lower), atol=1e-12
-    )
+    np.testing.assert_allclose(lapack.over_triangle(rows.copy(), factor), rows @ np.linalg.inv(lower), atol=1e-12)
     assert lapack.invert_factorised(factor)
     np.testing.assert_allclose(lapack.times_symmetric(rows, factor), rows @ np.linalg.inv(matrix), atol=1e-12)
     np.testing.assert_array_equal(np.triu(factor, 1), np.triu(matrix, 1))

@@ -100,9 +100,7 @@ def test_convergence_bands_span_the_repeats(ax):
 def test_the_leaderboard_has_the_winner_on_top(ax):
     x = locum.design(BOX, 30)
     model = locum.fit(x, truth(x), locum.Auto(techniques=[locum.PCE(degree=1), "sparse_pce"]), cv=None)
-    assert (
-        plot.leaderboard(model, ax=ax).get_yticklabels()[0].get_text() == "sparse_pce" and ax.yaxis_inverted()
-    )
+    assert plot.leaderboard(model, ax=ax).get_yticklabels()[0].get_text() == "sparse_pce" and ax.yaxis_inverted()
 
 
 def test_a_plot_that_does_not_apply_says_what_it_needs(exact, ax):
@@ -129,9 +127,7 @@ class Page(HTMLParser):
 
     def image_text(self):
         images = [base64.b64decode(link.partition(",")[2]) for link in self.links if link.startswith("data:")]
-        return " ".join(
-            text for svg in images for text in ElementTree.parse(io.BytesIO(svg)).getroot().itertext()
-        )
+        return " ".join(text for svg in images for text in ElementTree.parse(io.BytesIO(svg)).getroot().itertext())
 
 
 def page_of(model, folder):
@@ -141,9 +137,7 @@ def page_of(model, folder):
 
 def test_the_report_leads_with_the_verdict_and_needs_no_network(exact, tmp_path):
     page = page_of(exact, tmp_path)
-    assert re.search(
-        "Very accurate.*a 50%.*c 3[78]%.*every run was used.*Nothing is needed", page.text, re.DOTALL
-    )
+    assert re.search("Very accurate.*a 50%.*c 3[78]%.*every run was used.*Nothing is needed", page.text, re.DOTALL)
     assert sum(link.startswith("data:") for link in page.links) == 7
     assert all(link.startswith(("data:", "#")) for link in page.links)
 

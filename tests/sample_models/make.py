@@ -52,6 +52,4 @@ if __name__ == "__main__":
         if not (path := HERE / f"{name}.locum").exists():
             (model := make()).save(path)
             points = model.runs.x[:6].tolist()
-            path.with_suffix(".json").write_text(
-                json.dumps({"points": points} | answers(model, points)) + "\n"
-            )
+            path.with_suffix(".json").write_text(json.dumps({"points": points} | answers(model, points)) + "\n")

@@ -20,9 +20,7 @@ def front(x):
 def test_at_a_front_it_halves_the_error_of_a_hypercube():
     model = locum.adapt(front, [(0, 1)], "gp", vectorized=True, budget=24, cv=2)
     x, test = locum.design([(0, 1)], 24), np.linspace(0, 1, 500)[:, None]
-    errors = [
-        each.validate(test, front(test)).rrms for each in (model, locum.fit(x, front(x), "gp", cv=None))
-    ]
+    errors = [each.validate(test, front(test)).rrms for each in (model, locum.fit(x, front(x), "gp", cv=None))]
     assert errors[0] < errors[1] / 2
     study = model.details["study"]
     counts = [entry["runs"] for entry in study["history"]]
@@ -40,10 +38,7 @@ def test_a_claimed_tolerance_holds_and_resuming_makes_no_run(tmp_path):
     assert model.details["study"]["stopped"] == "tolerance" and len(model.runs) < 30
     assert model.errors.rrms <= 1e-3 and model.validate(test, wave(test)).rrms < 2e-3
     model.save(tmp_path / "wave.locum")
-    assert (
-        locum.adapt(wave, [(0, 1)], **call).details["study"]
-        == locum.load(tmp_path / "wave.locum").details["study"]
-    )
+    assert locum.adapt(wave, [(0, 1)], **call).details["study"] == locum.load(tmp_path / "wave.locum").details["study"]
 
 
 @pytest.mark.parametrize("simulator", [lambda x: np.sin(1e6 * x[0]), lambda x: 1.0], ids=["noise", "level"])
@@ -75,9 +70,7 @@ def test_sparse_chaos_extends_its_hypercube():
     ],
 )
 def test_functions_take_and_give_the_usual_forms(simulator, vectorized, outputs):
-    model = locum.adapt(
-        simulator, {"a": (0, 1), "b": (0, 1)}, vectorized=vectorized, budget=14, initial=14, **QUICK
-    )
+    model = locum.adapt(simulator, {"a": (0, 1), "b": (0, 1)}, vectorized=vectorized, budget=14, initial=14, **QUICK)
     assert model.outputs == outputs
     assert np.ravel(model.predict({"b": 0.2, "a": 0.5}))[0] == pytest.approx(0.7)
 
@@ -131,9 +124,7 @@ def test_a_broken_simulator_stops_the_study_and_its_points_are_not_blamed(tmp_pa
     call = {"budget": 30, "initial": 30, "journal": tmp_path / "runs.jsonl", **QUICK}
     if working:
         model = locum.adapt(solver, [(0, 1)], **call)
-        assert (
-            model.details["study"]["stopped"] == "failures" and "no licence" in model.details["notices"][-1]
-        )
+        assert model.details["study"]["stopped"] == "failures" and "no licence" in model.details["notices"][-1]
     else:
         with pytest.raises(locum.LocumError, match=r"(?s)8 runs in a row.*no licence"):
             locum.adapt(solver, [(0, 1)], **call)
@@ -158,10 +149,7 @@ def test_every_kind_of_start_gives_the_same_study(tmp_path):
         (table[["x"]], table["lift"]),
         *(tmp_path / f"a.{end}" for end in ("csv", "jsonl", "locum")),
     ]
-    models = [
-        locum.adapt(cubic, inputs, start=start, budget=2, initial=8, outputs="lift", **QUICK)
-        for start in starts
-    ]
+    models = [locum.adapt(cubic, inputs, start=start, budget=2, initial=8, outputs="lift", **QUICK) for start in starts]
     for model in models:
         np.testing.assert_array_equal(model.runs.x[:8], earlier.runs.x)
         np.testing.assert_allclose(model.runs.x, models[0].runs.x)
@@ -215,9 +203,7 @@ def test_an_objective_and_a_limit_lead_to_the_constrained_optimum():
 
 def test_limits_that_no_run_meets_are_reported():
     with pytest.warns(locum.LocumWarning, match="No run met y1 <= -1"):
-        model = locum.adapt(
-            lambda x: [x[0], x[0] ** 2], [(0, 1)], minimize=0, limits={1: (None, -1)}, budget=6, cv=2
-        )
+        model = locum.adapt(lambda x: [x[0], x[0] ** 2], [(0, 1)], minimize=0, limits={1: (None, -1)}, budget=6, cv=2)
     assert model.details["study"]["best"] is None
 
 

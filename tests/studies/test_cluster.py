@@ -20,11 +20,7 @@ STUDY = {"technique": locum.PCE(degree=2), "cv": 2, "initial": 6, "batch": 2, "b
 
 @pytest.fixture(scope="module")
 def client():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
@@ -102,7 +98,5 @@ def test_a_script_needs_no_main_guard(tmp_path):
         "model = locum.adapt(lambda x: x**2, [(0, 1)], 'pce', budget=8, initial=8, cv=2, executor=pool)\n"
         "print(round(model.predict([0.5])[0], 6))\n"
     )
-    done = subprocess.run(
-        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["top", "0.25"]

@@ -90,9 +90,7 @@ def test_a_label_within_a_longer_one_is_doubtful_unless_the_pattern_says():
 
 
 def test_a_failure_is_retried_in_a_fresh_folder_and_keeps_its_standard_error(python_command, tmp_path):
-    source = (
-        "import os, sys; open('out', 'w').write('2'); 'retry' in os.getcwd()[-9:] or sys.exit('no licence')"
-    )
+    source = "import os, sys; open('out', 'w').write('2'); 'retry' in os.getcwd()[-9:] or sys.exit('no licence')"
     failed = python_command(source, output_file="out").run({}, 0, tmp_path)
     assert failed.y is None and "exit status 1" in failed.error and "no licence" in failed.error
     retried = python_command(source, output_file="out", retries=3).run({}, 0, tmp_path)

@@ -128,9 +128,7 @@ def test_a_journal_in_use_is_refused(tmp_path):
 
 def test_a_new_study_never_collects_the_folders_of_a_deleted_journal(squaring, tmp_path):
     for seed in (0, 1):
-        model = locum.adapt(
-            squaring(), INPUTS, "gp", journal=tmp_path / "a.jsonl", budget=2, seed=seed, effort=1
-        )
+        model = locum.adapt(squaring(), INPUTS, "gp", journal=tmp_path / "a.jsonl", budget=2, seed=seed, effort=1)
         np.testing.assert_allclose(model.runs.y, model.runs.x**2)
         (tmp_path / "a.jsonl").unlink()
     assert len(list(tmp_path.glob("a-runs*/run-*"))) == 4
@@ -150,8 +148,4 @@ def test_the_first_journal_format_still_opens(tmp_path):
     assert made == [[1.5, "up"]]
     np.testing.assert_array_equal(model.runs.y[:, 0], [1.125, 2.25, np.nan, 2.75, 1.375, 1.5])
     assert model.details["study"]["failed"] == [{"row": 2, "run": 2, "error": "RuntimeError: no mesh"}]
-    assert model.details["study"]["history"][0] == {
-        "runs": 4,
-        "technique": "gp",
-        "rrms": {"lift": 0.5, "drag": None},
-    }
+    assert model.details["study"]["history"][0] == {"runs": 4, "technique": "gp", "rrms": {"lift": 0.5, "drag": None}}

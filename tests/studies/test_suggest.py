@@ -86,10 +86,7 @@ def test_an_optimum_that_was_run_is_named():
     ("options", "message"),
     [
         ({"maximize": "gain", "limits": {"load": (None, -1)}}, "no point meets load <= -1"),
-        (
-            {"limits": {"load": (None, 0.1), "gain": (1.5, None)}},
-            "no point meets load <= 0.1 and gain >= 1.5",
-        ),
+        ({"limits": {"load": (None, 0.1), "gain": (1.5, None)}}, "no point meets load <= 0.1 and gain >= 1.5"),
         ({"limits": {"load": 3}}, r"must be \(low, high\)"),
         ({"maximize": "gian"}, "Did you mean 'gain'"),
         ({"maximize": True}, "name the objective"),

@@ -25,12 +25,7 @@ def read(tmp_path):
 
 def runs(rows):
     rng = np.random.default_rng(0)
-    values = [
-        rng.random(rows),
-        rng.normal(0, 1e4, rows),
-        np.resize(["steel", "ti"], rows),
-        rng.normal(size=rows),
-    ]
+    values = [rng.random(rows), rng.normal(0, 1e4, rows), np.resize(["steel", "ti"], rows), rng.normal(size=rows)]
     return pd.DataFrame(dict(zip(NAMES, values, strict=True)))
 
 
@@ -77,9 +72,7 @@ REWRITES = {
     "late comment": lambda f: with_line(f.to_csv(index=False), len(f) - 1, '# restart, after, 5" mesh'),
     "late blank": lambda f: with_line(f.to_csv(index=False), len(f) - 1, " "),
     "joined files": lambda f: with_line(f.to_csv(index=False), len(f) - 1, ",".join(NAMES)),
-    "empty edges": lambda f: (
-        "".join(f",{line},\n" for line in f.to_csv(index=False).splitlines()) + ",,,,,\n"
-    ),
+    "empty edges": lambda f: "".join(f",{line},\n" for line in f.to_csv(index=False).splitlines()) + ",,,,,\n",
 }
 
 
@@ -213,14 +206,7 @@ def test_workbook_with_notes_a_title_and_an_offset(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me"])
     sheet = book.create_sheet("runs")
-    for row in [
-        [None, "Study"],
-        [],
-        [None, "x", "y"],
-        [None, "mm", "N"],
-        [None, 1.234, "2,5"],
-        [None, 3, "#N/A"],
-    ]:
+    for row in [[None, "Study"], [], [None, "x", "y"], [None, "mm", "N"], [None, 1.234, "2,5"], [None, 3, "#N/A"]]:
         sheet.append(row)
     book.save(tmp_path / "a.xlsx")
     frame = read_table(tmp_path / "a.xlsx")
@@ -267,9 +253,7 @@ def damaged(content, rng):
     content = bytearray(content if isinstance(content, bytes) else content.encode())
     for _ in range(rng.choice([1, 2, 5, 20])):
         at = rng.randrange(len(content) + 1)
-        content[at : at + rng.choice([0, 0, 1, 5, 60])] = rng.choice(scraps).encode() * rng.choice(
-            [0, 1, 1, 3]
-        )
+        content[at : at + rng.choice([0, 0, 1, 5, 60])] = rng.choice(scraps).encode() * rng.choice([0, 1, 1, 3])
     return bytes(content)
 
 

@@ -53,18 +53,14 @@ def test_differentiable_keeps_steps_out():
 
 def test_linear_gives_a_plane():
     x = uniform(40, 3) + 1
-    slopes = quiet_fit(x, np.exp(x.sum(axis=1)), locum.Auto(linear=True), cv=None).gradient(
-        10 * uniform(9, 3, 1)
-    )
+    slopes = quiet_fit(x, np.exp(x.sum(axis=1)), locum.Auto(linear=True), cv=None).gradient(10 * uniform(9, 3, 1))
     np.testing.assert_allclose(slopes, np.tile(slopes[0], (9, 1)), rtol=1e-9)
 
 
 def test_single_and_the_allowed_list():
     x = uniform(60, 2)
     y = smooth(x) + np.random.default_rng(1).normal(0, 0.1, 60)
-    details = chosen(
-        quiet_fit(x, y, locum.Auto(techniques=["pce", locum.GP(kernel="matern32")], single=True))
-    )
+    details = chosen(quiet_fit(x, y, locum.Auto(techniques=["pce", locum.GP(kernel="matern32")], single=True)))
     assert {row["technique"] for row in details["leaderboard"]} == {"pce", "gp", "mean"}
     assert sorted(row["weight"] for row in details["leaderboard"]) == [0, 0, 1]
 
@@ -90,9 +86,7 @@ def test_a_test_set_decides_and_is_not_saved(tmp_path):
 @pytest.mark.parametrize(("metric", "degree"), [("median", 2), ("max", 1)])
 def test_the_metric_decides(metric, degree):
     x = np.linspace(-1, 1, 21)
-    spoilt = np.where(
-        x == 1, -3.0, x**2
-    )  # the parabola is right but for one point, which the line misses less
+    spoilt = np.where(x == 1, -3.0, x**2)  # the parabola is right but for one point, which the line misses less
     options = {"techniques": [locum.PCE(degree=1), locum.PCE(degree=2)], "test": (x, spoilt), "single": True}
     model = quiet_fit(x, x**2, locum.Auto(**options, metric=metric), cv=None)
     assert (model.predict([0.0])[0] == pytest.approx(0, abs=1e-9)) == (degree == 2)
@@ -114,9 +108,7 @@ def test_a_failed_candidate_does_not_end_the_search():
         locum.fit(x, smooth(x), locum.Auto(techniques=[Broken()]))
 
 
-@pytest.mark.parametrize(
-    ("rows", "inputs"), [(2, 1), (3, 1), (3, 4), (4, 1), (5, 2), (7, 1), (6, 12), (10, 3)]
-)
+@pytest.mark.parametrize(("rows", "inputs"), [(2, 1), (3, 1), (3, 4), (4, 1), (5, 2), (7, 1), (6, 12), (10, 3)])
 @pytest.mark.parametrize("seed", range(3))
 def test_few_rows_give_a_sober_model_that_doubts_itself(rows, inputs, seed):
     x, queries = uniform(rows, inputs, seed), 2 * uniform(200, inputs, 9) - 0.5

@@ -140,9 +140,7 @@ def test_very_few_runs_stay_within_their_range(rows):
 
 def test_options_that_are_given_are_kept():
     technique = locum.BoostedTrees(trees=12, leaves=3, learning_rate=0.4, random_splits=False, oblique=False)
-    (trees,) = (
-        part for part in fit(points(200), wavy(points(200)), technique).form.walk() if type(part) is Trees
-    )
+    (trees,) = (part for part in fit(points(200), wavy(points(200)), technique).form.walk() if type(part) is Trees)
     assert (trees.inputs, trees.levels) == (3, 2)
     assert trees.trees <= 12
     with pytest.raises(locum.LocumError, match="leaves must be a whole number from 2"):

@@ -97,19 +97,14 @@ def with_gradients(profile, rows=9):
     slopes = np.column_stack([3 * np.cos(3 * x[:, 0]), 2 * x[:, 1]])[:, None, :]
     slopes[2, 0, 1] = np.nan
     covariance = Covariance((0, 1), (True, True), profile, warp=True)
-    return GradientLikelihood(
-        covariance, x, smooth(x)[:, None], polynomial(x, 1), np.ones(rows), gradients=slopes
-    )
+    return GradientLikelihood(covariance, x, smooth(x)[:, None], polynomial(x, 1), np.ones(rows), gradients=slopes)
 
 
 @pytest.mark.parametrize("profile", SMOOTH_ENOUGH)
 def test_with_gradients_the_likelihood_is_consistent_and_the_mean_reproduces_them(profile):
     likelihood = with_gradients(profile)
     check_slopes(likelihood)
-    values = {
-        name: np.full(block.size, -40 if "nugget" in name else 0.5)
-        for name, block in likelihood.blocks.items()
-    }
+    values = {name: np.full(block.size, -40 if "nugget" in name else 0.5) for name, block in likelihood.blocks.items()}
     predicted, slopes = condition(likelihood, values).form.jacobian(likelihood.x)
     known = np.isfinite(likelihood.gradients)
     np.testing.assert_allclose(predicted, likelihood.y, atol=1e-6)
@@ -123,9 +118,7 @@ def test_closed_form_held_out_predictions_equal_refits(labels):
 
     def process(rows):
         covariance = Covariance((0, 1), (True, True))
-        return Likelihood(
-            covariance, x[rows], smooth(x[rows])[:, None], polynomial(x, 1), 1 + x[rows, 0] ** 2
-        )
+        return Likelihood(covariance, x[rows], smooth(x[rows])[:, None], polynomial(x, 1), 1 + x[rows, 0] ** 2)
 
     held_out = condition(process(labels >= 0), values, labels).held_out
     for label in set(labels):
@@ -140,9 +133,7 @@ def test_gradients_cut_the_borehole_error_five_times():
     for seed in range(10):
         x = np.asarray(locum.design(problem.inputs, 20, seed=seed))
         moves = np.diag(1e-6 * np.ptp(x, axis=0))
-        slopes = np.column_stack(
-            [(problem(x + move) - problem(x - move)) / (2 * move.sum()) for move in moves]
-        )
+        slopes = np.column_stack([(problem(x + move) - problem(x - move)) / (2 * move.sum()) for move in moves])
         errors = [
             quiet_fit(x, problem(x), "gp", cv=None, gradients=given).validate(queries, problem(queries)).rrms
             for given in (None, slopes)
@@ -159,11 +150,7 @@ def test_gradients_cut_the_borehole_error_five_times():
         (locum.GP(kernel="rotated"), lambda x: np.sin(x @ [4, -3, 5, 2]), 4),
         (locum.GP(kernel="periodic"), lambda x: np.exp(np.sin(90 * x[:, 0])), 1),
         (locum.GP(kernel="matern52", warp=True), lambda x: np.sin(np.exp(-3 * x).sum(axis=1)), 4),
-        (
-            locum.GP(kernel="matern52", trend="quadratic"),
-            lambda x: x.sum(axis=1) ** 2 + np.sin(9 * x[:, 0]) / 9,
-            5,
-        ),
+        (locum.GP(kernel="matern52", trend="quadratic"), lambda x: x.sum(axis=1) ** 2 + np.sin(9 * x[:, 0]) / 9, 5),
         (
             locum.GP(kernel="matern52", trend="chaos"),
             lambda x: 50 * np.prod(x[:, :2] - 0.5, axis=1) ** 3 + x[:, 4] ** 5,
@@ -254,14 +241,7 @@ def test_a_sample_beyond_memory_is_refused_at_once(monkeypatch):
 
 @pytest.mark.parametrize(
     "options",
-    [
-        {"kernel": "cubic"},
-        {"trend": 1},
-        {"noise": -1},
-        {"length_scale": 0},
-        {"length_scale": 1},
-        {"warp": "yes"},
-    ],
+    [{"kernel": "cubic"}, {"trend": 1}, {"noise": -1}, {"length_scale": 0}, {"length_scale": 1}, {"warp": "yes"}],
 )
 def test_bad_options_are_refused_when_made(options):
     with pytest.raises(locum.LocumError, match="GP: "):
@@ -272,8 +252,7 @@ def test_sparse_process_with_every_row_as_a_point_is_the_exact_one():
     x = uniform(150, 2)
     y = smooth(x) + np.random.default_rng(1).normal(0, 0.05, 150)
     exact, sparse = (
-        quiet_fit(x, y, kind(kernel="matern32"), cv=None, transform=None)
-        for kind in (locum.GP, locum.SparseGP)
+        quiet_fit(x, y, kind(kernel="matern32"), cv=None, transform=None) for kind in (locum.GP, locum.SparseGP)
     )
     np.testing.assert_allclose(sparse.predict(x), exact.predict(x), atol=2e-3)
     np.testing.assert_allclose(sparse.std(x), exact.std(x), rtol=0.05)

@@ -61,9 +61,7 @@ def test_error_bars_cover_the_doubt_about_the_boundary(two_regimes):
 
 def test_held_out_predictions_pay_for_the_gates_doubt(two_regimes):
     runs = two_regimes.runs
-    misses = (
-        train(locum.Mixture(), runs, Job(effort=1, held_out=True, transform=Transform())).held_out - runs.y
-    )
+    misses = train(locum.Mixture(), runs, Job(effort=1, held_out=True, transform=Transform())).held_out - runs.y
     assert 0.4 < np.sqrt(np.mean(misses**2)) / two_regimes.validate(QUERIES, jump(QUERIES)).rms < 2.5
 
 

@@ -113,9 +113,7 @@ def test_noise_is_told_from_the_models_own_error():
     assert np.median(model.std(x)) < 0.05
 
 
-@pytest.mark.parametrize(
-    "technique", [locum.Network(layers=(8,)), locum.Network(layers=(8, 8)), "network_gp"]
-)
+@pytest.mark.parametrize("technique", [locum.Network(layers=(8,)), locum.Network(layers=(8, 8)), "network_gp"])
 def test_with_no_time_there_is_still_a_model(technique):
     assert error(fit(points(100), bent(points(100)), technique, time_limit=1e-9), bent) < 1.2
 
@@ -127,13 +125,7 @@ def test_four_runs_are_too_few():
 
 @pytest.mark.parametrize(
     "options",
-    [
-        {"layers": ()},
-        {"layers": (8, 0)},
-        {"layers": "8"},
-        {"layers": (8, 8), "units": "gaussian"},
-        {"members": 1},
-    ],
+    [{"layers": ()}, {"layers": (8, 0)}, {"layers": "8"}, {"layers": (8, 8), "units": "gaussian"}, {"members": 1}],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(locum.LocumError, match=list(options)[-1]):

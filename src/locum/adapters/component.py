@@ -35,9 +35,7 @@ class Component(om.ExplicitComponent):
             if each.categories:
                 self.add_discrete_input(name, each.categories[0], desc=each.name)
             else:
-                self.add_input(
-                    name, np.full(size, each.low / 2 + each.high / 2), units=units.get(j), desc=each.name
-                )
+                self.add_input(name, np.full(size, each.low / 2 + each.high / 2), units=units.get(j), desc=each.name)
         for k, name in enumerate(self._results, len(model.inputs)):
             self.add_output(name, shape=size, units=units.get(k), desc=columns[k])
         if self._varied:
@@ -45,9 +43,7 @@ class Component(om.ExplicitComponent):
             varied = [self._arguments[j] for j in self._varied]
             self.declare_partials(self._results, varied, rows=diagonal, cols=diagonal)
 
-    def compute(
-        self, inputs: Any, outputs: Any, discrete_inputs: Any = None, discrete_outputs: Any = None
-    ) -> None:
+    def compute(self, inputs: Any, outputs: Any, discrete_inputs: Any = None, discrete_outputs: Any = None) -> None:
         values = self.options["model"].predict(self._points(inputs, discrete_inputs))
         for name, column in zip(self._results, values.reshape(len(values), -1).T, strict=True):
             outputs[name] = column
@@ -62,9 +58,7 @@ class Component(om.ExplicitComponent):
                 partials[name, self._arguments[j]] = slopes[:, o, j]
 
     def _points(self, inputs: Any, discrete_inputs: Any) -> np.ndarray:
-        points = np.empty(
-            (self.options["vec_size"], len(self._arguments)), object if discrete_inputs else float
-        )
+        points = np.empty((self.options["vec_size"], len(self._arguments)), object if discrete_inputs else float)
         for j, name in enumerate(self._arguments):
             points[:, j] = inputs[name] if j in self._varied else discrete_inputs[name]
         return points

@@ -25,12 +25,7 @@ class Objective:
     """
 
     def __init__(
-        self,
-        model: Model,
-        output: str | None = None,
-        *,
-        maximize: bool = False,
-        fixed: Mapping[str, Any] | None = None,
+        self, model: Model, output: str | None = None, *, maximize: bool = False, fixed: Mapping[str, Any] | None = None
     ) -> None:
         if output is None and len(model.outputs) > 1:
             raise LocumError(f"An objective is one output. Name one of: {listing(model.outputs)}.")
@@ -63,9 +58,7 @@ class Objective:
 
     def _filled(self, x: Any) -> np.ndarray:
         if np.size(x) != len(self._free):
-            raise LocumError(
-                f"The objective takes one value for each of {listing(self.names)}, not {np.size(x)}."
-            )
+            raise LocumError(f"The objective takes one value for each of {listing(self.names)}, not {np.size(x)}.")
         row = self._row.copy()
         row[0, self._free] = np.ravel(x)
         return row

@@ -33,9 +33,7 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(
-        self, model: Model, name: str = "forward", host: str = "127.0.0.1", port: int = 4242
-    ) -> None:
+    def __init__(self, model: Model, name: str = "forward", host: str = "127.0.0.1", port: int = 4242) -> None:
         self.model, self.name = model, name
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         if not host:
@@ -63,12 +61,7 @@ class Server(ThreadingHTTPServer):
                 return {"outputSizes": [len(model.outputs)] * len(values)}
             case "/ModelInfo":
                 return {
-                    "support": {
-                        "Evaluate": True,
-                        "Gradient": smooth,
-                        "ApplyJacobian": smooth,
-                        "ApplyHessian": False,
-                    }
+                    "support": {"Evaluate": True, "Gradient": smooth, "ApplyJacobian": smooth, "ApplyHessian": False}
                 }
             case "/Evaluate":
                 point = self._point(request)
@@ -83,20 +76,16 @@ class Server(ThreadingHTTPServer):
 
     def _point(self, request: dict[str, Any]) -> np.ndarray:
         given, inputs = request.get("input"), self.model.inputs
-        point = _vector(
-            given[0] if isinstance(given, list) and len(given) == 1 else None, len(inputs), "input[0]"
-        )
+        point = _vector(given[0] if isinstance(given, list) and len(given) == 1 else None, len(inputs), "input[0]")
         for each, code in zip(inputs, point, strict=True):
             if each.categories and code not in range(len(each.categories)):
                 raise _Refusal(
-                    "InvalidInput",
-                    f"{each.name!r} takes a position, from 0, among: {listing(each.categories)}.",
+                    "InvalidInput", f"{each.name!r} takes a position, from 0, among: {listing(each.categories)}."
                 )
         if not any(each.categories for each in inputs):
             return point[None]
         return np.array(
-            [[e.categories[int(v)] if e.categories else v for e, v in zip(inputs, point, strict=True)]],
-            object,
+            [[e.categories[int(v)] if e.categories else v for e, v in zip(inputs, point, strict=True)]], object
         )
 
     def _jacobian(self, request: dict[str, Any], vectors: int) -> np.ndarray:

@@ -20,9 +20,7 @@ class UMBridgeSimulator:
         try:
             names = umbridge.supported_models(url)
         except (OSError, KeyError, TypeError, RuntimeWarning) as error:
-            raise LocumError(
-                f"No UM-Bridge server answers at {url}: {error}. Start it, or mend the URL."
-            ) from error
+            raise LocumError(f"No UM-Bridge server answers at {url}: {error}. Start it, or mend the URL.") from error
         if name is None and len(names) != 1:
             raise LocumError(f"The server at {url} has {len(names)} models. Name one of: {listing(names)}.")
         self.__name__ = names[0 if name is None else find_name(name, names, "model")]  # a journal notes it
@@ -32,9 +30,7 @@ class UMBridgeSimulator:
     def __call__(self, point: Any) -> list[float]:
         values = np.asarray(point, float).ravel()
         if len(values) != sum(self.input_sizes):
-            raise LocumError(
-                f"The model {self.__name__!r} takes {sum(self.input_sizes)} inputs, not {len(values)}."
-            )
+            raise LocumError(f"The model {self.__name__!r} takes {sum(self.input_sizes)} inputs, not {len(values)}.")
         vectors = [part.tolist() for part in np.split(values, np.cumsum(self.input_sizes)[:-1])]
         results = self._client(vectors, self.config)
         return [np.nan if value is None else value for vector in results for value in vector]

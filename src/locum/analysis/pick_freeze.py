@@ -34,9 +34,7 @@ def independent(population: Population, unit: Matrix, factors: Mask) -> Variance
     return variance, first, total, (crossed + crossed.transpose(1, 0, 2)) / 2
 
 
-def constrained(
-    population: Population, unit: Matrix, factors: Mask, random: np.random.Generator
-) -> Variances:
+def constrained(population: Population, unit: Matrix, factors: Mask, random: np.random.Generator) -> Variances:
     """On part of the inputs' space, where they are not independent (Kucherenko, Klymenko and Shah 2017).
 
     First order is the variance of the mean given a factor, and total is the mean variance given all others.

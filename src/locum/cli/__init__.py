@@ -13,26 +13,12 @@ from locum import __version__
 from locum.cli.console import showing_notices, tell
 from locum.errors import LocumError
 
-COMMANDS = (
-    "fit",
-    "predict",
-    "validate",
-    "info",
-    "sobol",
-    "report",
-    "export",
-    "design",
-    "run",
-    "suggest",
-    "serve",
-)
+COMMANDS = ("fit", "predict", "validate", "info", "sobol", "report", "export", "design", "run", "suggest", "serve")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit: with status 2, and one message, after a mistake that the user can mend."""
-    if (
-        arguments is None
-    ):  # a process of its own, whose many imported objects are not worth searching for cycles
+    if arguments is None:  # a process of its own, whose many imported objects are not worth searching for cycles
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     app = typer.Typer(

@@ -27,8 +27,7 @@ FailedValue = Annotated[
 ]
 
 Block = Annotated[
-    str | None,
-    typer.Option(metavar="N|all", help="Which of the file's tables to read. By default, the last."),
+    str | None, typer.Option(metavar="N|all", help="Which of the file's tables to read. By default, the last.")
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook to read.")]
 Separator = Annotated[str | None, typer.Option(metavar="CHAR", help="What separates cells, if in doubt.")]

@@ -85,8 +85,6 @@ def counting(what: str, wanted: bool = True) -> Iterator[Callable[[int], None]]:
 
     count = progress.TextColumn(f"{{task.completed:,}} {what}", markup=False)
     columns = (progress.BarColumn(), count, progress.TimeElapsedColumn())
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
         yield lambda done: bar.advance(task, done)

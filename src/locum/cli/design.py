@@ -10,13 +10,9 @@ def design(
     study: StudyFile,
     n: Annotated[
         int | None,
-        typer.Option(
-            "-n", metavar="N", help="How many points. By default the study's initial, or 10 an input."
-        ),
+        typer.Option("-n", metavar="N", help="How many points. By default the study's initial, or 10 an input."),
     ] = None,
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help="lhs, random, sobol, halton or factorial.")
-    ] = "lhs",
+    method: Annotated[str, typer.Option(metavar="NAME", help="lhs, random, sobol, halton or factorial.")] = "lhs",
     existing: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Points already run. New ones fill their gaps.")
     ] = None,

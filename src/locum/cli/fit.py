@@ -3,16 +3,7 @@ from typing import Annotated
 
 import typer
 
-from locum.cli.arguments import (
-    Block,
-    Decimal,
-    FailedValue,
-    Missing,
-    Separator,
-    Sheet,
-    Text,
-    check_destination,
-)
+from locum.cli.arguments import Block, Decimal, FailedValue, Missing, Separator, Sheet, Text, check_destination
 from locum.cli.console import show
 from locum.errors import LocumError
 
@@ -25,9 +16,7 @@ def _names(description: str) -> typer.models.OptionInfo:
 
 def fit(
     context: typer.Context,
-    table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="The runs: CSV or other text, xlsx, Parquet.")
-    ],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="The runs: CSV or other text, xlsx, Parquet.")],
     outputs: Annotated[list[str] | None, _names("The columns to predict.")] = None,
     inputs: Annotated[
         list[str] | None, _names("The columns to predict from. By default, all others but labels.")
@@ -37,9 +26,7 @@ def fit(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="The model file. By default, TABLE's name.locum."
-        ),
+        typer.Option("--output", "-o", metavar="FILE", help="The model file. By default, TABLE's name.locum."),
     ] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")] = None,
     config: Annotated[
@@ -61,9 +48,7 @@ def fit(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
     ] = None,
-    runs: Annotated[
-        bool, typer.Option(help="Keep the runs in the model file, for reports and refits.")
-    ] = True,
+    runs: Annotated[bool, typer.Option(help="Keep the runs in the model file, for reports and refits.")] = True,
     block: Block = None,
     sheet: Sheet = None,
     separator: Separator = None,

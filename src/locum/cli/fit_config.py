@@ -13,9 +13,7 @@ from locum.tables import Reading
 from locum.techniques import technique_class
 from locum.training import Technique
 
-FIT_OPTIONS = [
-    name for name in inspect.signature(fit).parameters if name not in ("x", "y", "executor", "progress")
-]
+FIT_OPTIONS = [name for name in inspect.signature(fit).parameters if name not in ("x", "y", "executor", "progress")]
 _TABLE_OPTIONS = [field.name for field in fields(Reading)]
 _KEYS = [*FIT_OPTIONS, *_TABLE_OPTIONS, "outputs", "cv_by", "failed_value", "scheduler"]
 _NAME_LISTS = ("outputs", "inputs", "cv_by", "text", "missing")

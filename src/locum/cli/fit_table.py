@@ -30,32 +30,23 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
         outputs = _outputs(table, settings)
         extras = _extra_columns(settings, table)
         inputs, left_out = _inputs(table, settings, outputs, extras)
-        x, y = (
-            roles.real_frame(table, inputs),
-            roles.output_frame(table, outputs, settings.get("failed_value")),
-        )
+        x, y = (roles.real_frame(table, inputs), roles.output_frame(table, outputs, settings.get("failed_value")))
         roles.notify_of_near_twins(x)
         if not settings.keys() & {"cv", "cv_by"} and (run := roles.run_column(table, [*inputs, *outputs])):
             settings = {**settings, "cv_by": [run]}
-            notify(
-                f"Rows that share a {run!r} are one run, so they are held out together. --cv 5 undoes that."
-            )
+            notify(f"Rows that share a {run!r} are one run, so they are held out together. --cv 5 undoes that.")
     for name in table.find(table.reading.text):
         if name in inputs:
             x[name] = x[name].astype("category")
     options = {key: settings[key] for key in FIT_OPTIONS if key in settings}
     options |= _from_columns(settings, table, inputs, outputs)
     stated = settings.get("distributions", {})
-    options["inputs"] = {
-        name: spec for name, spec in stated.items() if table.find([name])[0] in inputs
-    } or None
+    options["inputs"] = {name: spec for name, spec in stated.items() if table.find([name])[0] in inputs} or None
     counting = f"Rows are counted from 0: row 0 is line {table.lines[0]} of {path.name}."
     began = time.time()
     try:
         with dask_client(settings.get("scheduler")) as executor, keeping_best_on_interrupt():
-            model = fit(
-                x, y.iloc[:, 0] if len(outputs) == 1 else y, **options, executor=executor, progress=True
-            )
+            model = fit(x, y.iloc[:, 0] if len(outputs) == 1 else y, **options, executor=executor, progress=True)
     except LocumError as error:
         raise LocumError(f"{error} {counting}" if _NAMES_ROWS.search(str(error)) else error) from error
     notices += model.details["notices"]
@@ -65,12 +56,7 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
     if any(map(_NAMES_ROWS.search, model.details["notices"])):
         notices.append(counting)
         tell(counting)
-    about = {
-        "file": path.name,
-        "left_out": left_out,
-        "units": dict(table.units),
-        "labels": dict(table.labels),
-    }
+    about = {"file": path.name, "left_out": left_out, "units": dict(table.units), "labels": dict(table.labels)}
     notices = [notice.replace(str(path), path.name) for notice in notices]  # a shared model names no folder
     return replace(model, details=model.details | {"notices": notices, "table": about})
 
@@ -94,9 +80,7 @@ def _columns(table: Table, names: Sequence[str] | None) -> list[str]:
 def _outputs(table: Table, settings: Mapping[str, Any]) -> list[str]:
     if outputs := _columns(table, settings.get("outputs")):
         return outputs
-    raise LocumError(
-        f"Name the columns to predict with --outputs. {table.source} has: {listing(table.names, 40)}."
-    )
+    raise LocumError(f"Name the columns to predict with --outputs. {table.source} has: {listing(table.names, 40)}.")
 
 
 def _inputs(
@@ -114,9 +98,7 @@ def _inputs(
 def _named_in(spec: object) -> list[str]:
     """The column names in a setting: one name, or lists and tables of them."""
     if isinstance(spec, dict | list):
-        return [
-            name for item in (spec.values() if isinstance(spec, dict) else spec) for name in _named_in(item)
-        ]
+        return [name for item in (spec.values() if isinstance(spec, dict) else spec) for name in _named_in(item)]
     return [spec] if isinstance(spec, str) else []
 
 
@@ -124,9 +106,7 @@ def _extra_columns(settings: Mapping[str, Any], table: Table) -> list[str]:
     return table.find(_named_in([settings.get(key) for key in ("weights", "noise_variance", "gradients")]))
 
 
-def _from_columns(
-    settings: Mapping[str, Any], table: Table, inputs: list[str], outputs: list[str]
-) -> dict[str, Any]:
+def _from_columns(settings: Mapping[str, Any], table: Table, inputs: list[str], outputs: list[str]) -> dict[str, Any]:
     """The options of `fit` that have a value for each row."""
 
     def column(spec: object) -> np.ndarray:
@@ -145,9 +125,7 @@ def _from_columns(
             raise LocumError(f"noise_variance needs a column or a number for each of: {listing(outputs)}.")
         options["noise_variance"] = np.column_stack([column(spec) for spec in specs])
     if "gradients" in settings:
-        slopes = [
-            _by_name(of or {}, inputs, "input") for of in _by_name(settings["gradients"], outputs, "output")
-        ]
+        slopes = [_by_name(of or {}, inputs, "input") for of in _by_name(settings["gradients"], outputs, "output")]
         cube = np.array([[column(np.nan if spec is None else spec) for spec in row] for row in slopes])
         options["gradients"] = cube.transpose(2, 0, 1)
     return options

@@ -28,9 +28,7 @@ def test_set(
     """The inputs and the outputs in a file, with a notice of whatever makes them an unfair test."""
     table, outputs = open_table(path, reading), list(model.outputs)
     x = input_frame(model, table, len(outputs))
-    names = _columns(
-        table, outputs, model.recipe.named_outputs, slice(-len(outputs), None), len(model.inputs)
-    )
+    names = _columns(table, outputs, model.recipe.named_outputs, slice(-len(outputs), None), len(model.inputs))
     y = roles.output_frame(table, names, failed_value).set_axis(outputs, axis=1)
     if model.runs is not None:
         trained = {row.tobytes() for row in model.runs.x}

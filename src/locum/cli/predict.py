@@ -38,9 +38,7 @@ def predict(
     from locum.tables import table_pieces, write_csv
 
     model, wanted = load(model_file), Wanted(std, interval, noise, gradient)
-    reading = arguments.reading_of(
-        block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing
-    )
+    reading = arguments.reading_of(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing)
     rows = outside = 0
     with arguments.csv_destination(output) as stream, counting("rows", not stream.isatty()) as advance:
         for piece in table_pieces(table, reading):

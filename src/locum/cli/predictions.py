@@ -35,10 +35,7 @@ def predictions(model: Model, table: Table, wanted: Wanted) -> Iterator[tuple[di
         inside = np.asarray(model.inside(points))
         results = _results(model, points, wanted, inside)
         names = _given_names(table, results)
-        yield (
-            {name: cells[start : start + step] for name, cells in zip(names, given, strict=True)} | results,
-            inside,
-        )
+        yield ({name: cells[start : start + step] for name, cells in zip(names, given, strict=True)} | results, inside)
 
 
 def _results(model: Model, x: pd.DataFrame, wanted: Wanted, inside: Mask) -> dict[str, np.ndarray]:

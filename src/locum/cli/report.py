@@ -8,8 +8,7 @@ from locum.cli.console import show
 
 
 def report(
-    model_file: ModelFile,
-    target: Annotated[Path, typer.Argument(metavar="FILE", help="The HTML file to write.")],
+    model_file: ModelFile, target: Annotated[Path, typer.Argument(metavar="FILE", help="The HTML file to write.")]
 ) -> None:
     """Write a report on a model, as one HTML file."""
     check_destination(target, model_file)

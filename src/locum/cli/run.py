@@ -22,9 +22,7 @@ def run(
     study: StudyFile,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="The model file. By default, STUDY's name.locum."
-        ),
+        typer.Option("--output", "-o", metavar="FILE", help="The model file. By default, STUDY's name.locum."),
     ] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")] = None,
     table: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the runs as CSV.")] = None,
@@ -34,9 +32,7 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
     ] = None,
-    stop: Annotated[
-        bool, typer.Option("--stop", help="Only end the study's runs that are under way.")
-    ] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Only end the study's runs that are under way.")] = False,
 ) -> None:
     """Run a solver where that helps most, and build its model. The same command resumes the study."""
     from locum.cli.study_config import command_from, read_study
@@ -100,7 +96,5 @@ def _write_runs(model: "Model", path: Path) -> None:
 
     runs = model.training_runs("The table")
     with csv_destination(path) as stream:
-        write_csv(
-            stream, dict(model.decode(runs.x).items()) | dict(zip(model.outputs, runs.y.T, strict=True))
-        )
+        write_csv(stream, dict(model.decode(runs.x).items()) | dict(zip(model.outputs, runs.y.T, strict=True)))
     show(f"Wrote {path}")

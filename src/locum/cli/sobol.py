@@ -21,9 +21,7 @@ def sobol(
     restrict: Annotated[
         bool, typer.Option("--restrict", help="Leave out where the model has no data or runs fail.")
     ] = False,
-    samples: Annotated[
-        int | None, typer.Option(metavar="N", help="Points, where sampling is needed.")
-    ] = None,
+    samples: Annotated[int | None, typer.Option(metavar="N", help="Points, where sampling is needed.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides the sampling.")] = 0,
 ) -> None:
     """Show how much of each output's variance each input explains."""
@@ -58,10 +56,7 @@ def _show_indices(indices: "SobolIndices", validated: bool) -> None:
         how = "exact for the model" if indices.exact else f"sampled to ±{error:.1g}"
         show(f"{output}: standard deviation {own['variance'] ** 0.5:.4g}; indices {how}")
         order = sorted(range(len(indices.inputs)), key=lambda j, own=own: -own["total"][j])  # type: ignore[misc]
-        rows = [
-            [indices.inputs[j], *(_cell(own, kind, j, validated) for kind in ("first", "total"))]
-            for j in order
-        ]
+        rows = [[indices.inputs[j], *(_cell(own, kind, j, validated) for kind in ("first", "total"))] for j in order]
         show_table(["input", "first order", "total"], rows)
         _show_pairs(indices.inputs, own["second"])
         show()

@@ -40,7 +40,5 @@ def command_from(table: object, outputs: Any, path: Path) -> Command:
     what = "setting of [command] named"
     options = {_COMMAND_KEYS[find_name(key, _COMMAND_KEYS, what)]: value for key, value in entries.items()}
     if options.get("arguments") is None:
-        raise LocumError(
-            f'{path} needs a table [command], with a line such as: arguments = ["solver", "{{mach}}"]'
-        )
+        raise LocumError(f'{path} needs a table [command], with a line such as: arguments = ["solver", "{{mach}}"]')
     return Command(**({"outputs": outputs} if outputs else {}) | options, here=path.parent)

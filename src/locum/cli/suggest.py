@@ -20,24 +20,16 @@ _ABOVE = re.compile(rf"(?:{_NUMBER}(?:>=?|≥))?(.+?)(?:(?:>=?|≥){_NUMBER})?")
 def suggest(
     model_file: ModelFile,
     n: Annotated[int, typer.Option("-n", metavar="N", help="How many points.")] = 1,
-    maximize: Annotated[
-        str | None, typer.Option(metavar="OUTPUT", help="The output to make greatest.")
-    ] = None,
+    maximize: Annotated[str | None, typer.Option(metavar="OUTPUT", help="The output to make greatest.")] = None,
     minimize: Annotated[str | None, typer.Option(metavar="OUTPUT", help="The output to make least.")] = None,
     limit: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help='Such as "cd<=0.03" or "1<=cl<=2". Repeatable.')
     ] = None,
-    pending: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Points that are being run already.")
-    ] = None,
-    explore: Annotated[
-        bool, typer.Option(help="--no-explore trusts the model, and gives its optimum.")
-    ] = True,
+    pending: Annotated[Path | None, typer.Option(metavar="TABLE", help="Points that are being run already.")] = None,
+    explore: Annotated[bool, typer.Option(help="--no-explore trusts the model, and gives its optimum.")] = True,
     vary: Annotated[
         list[str] | None,
-        typer.Option(
-            "--input", metavar="TEXT", help='A range, "0.3<=mach<=0.6", or a value, "flap=up". Repeatable.'
-        ),
+        typer.Option("--input", metavar="TEXT", help='A range, "0.3<=mach<=0.6", or a value, "flap=up". Repeatable.'),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")] = 0,
     output: CsvFile = None,
@@ -76,9 +68,7 @@ def _ranges(texts: Sequence[str], names: Sequence[str], what: str) -> dict[str, 
         elif above and (above[1] or above[3]):
             high, name, low = above.groups()
         else:
-            raise LocumError(
-                f'{text!r} is no limit. Write it as "{names[0]}<=250", in quotes, with a decimal point.'
-            )
+            raise LocumError(f'{text!r} is no limit. Write it as "{names[0]}<=250", in quotes, with a decimal point.')
         name = names[find_name(name, names, what)]
         earlier = ranges.get(name, (-math.inf, math.inf))
         ranges[name] = max(earlier[0], float(low or "-inf")), min(earlier[1], float(high or "inf"))

@@ -3,17 +3,7 @@ from typing import Annotated
 
 import typer
 
-from locum.cli.arguments import (
-    AsJson,
-    Block,
-    Decimal,
-    FailedValue,
-    Missing,
-    ModelFile,
-    Separator,
-    Sheet,
-    reading_of,
-)
+from locum.cli.arguments import AsJson, Block, Decimal, FailedValue, Missing, ModelFile, Separator, Sheet, reading_of
 from locum.cli.console import show, show_json
 
 

@@ -94,9 +94,7 @@ class Space:
             cells = np.asarray(table, dtype=object)
             columns = list(cells.reshape(len(cells), -1).T)
         if len(columns) != len(self.axes):
-            raise LocumError(
-                f"The points have {len(columns)} columns, but there are {len(self.axes)} inputs."
-            )
+            raise LocumError(f"The points have {len(columns)} columns, but there are {len(self.axes)} inputs.")
         return np.column_stack([axis.numbers(x) for axis, x in zip(self.axes, columns, strict=True)])
 
     def present(self, points: Matrix) -> Any:

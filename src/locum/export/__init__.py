@@ -62,18 +62,11 @@ def write(contents: Contents, path: Path, **options: Any) -> list[Path]:
 def _target(path: Path, options: dict[str, Any]) -> Callable[..., dict[str, bytes]]:
     suffix = path.suffix.lower()
     if suffix not in TARGETS:
-        raise LocumError(
-            f"Cannot export to {path.name!r}: its suffix picks the target. Use {listing(TARGETS)}."
-        )
+        raise LocumError(f"Cannot export to {path.name!r}: its suffix picks the target. Use {listing(TARGETS)}.")
     files: Callable[..., dict[str, bytes]] = import_module(f"{__name__}.{TARGETS[suffix]}").files
-    known = [
-        *list(inspect.signature(export).parameters)[2:-1],
-        *list(inspect.signature(files).parameters)[1:],
-    ]
+    known = [*list(inspect.signature(export).parameters)[2:-1], *list(inspect.signature(files).parameters)[1:]]
     if unknown := [name for name in options if name not in known]:
-        raise LocumError(
-            f"An export to {suffix} has no option {listing(unknown)}. It takes {listing(known)}."
-        )
+        raise LocumError(f"An export to {suffix} has no option {listing(unknown)}. It takes {listing(known)}.")
     return files
 
 
@@ -81,11 +74,7 @@ def _check_replaceable(path: Path, asked: bool) -> None:
     """A file that the user did not name, such as a header, replaces only one of an earlier export."""
     if path.is_dir():
         raise LocumError(f"Cannot write {path}: it is a folder. Choose another name.")
-    if (
-        not asked
-        and path.is_file()
-        and not (os.access(path, os.R_OK) and BANNER.encode() in path.read_bytes())
-    ):
+    if not asked and path.is_file() and not (os.access(path, os.R_OK) and BANNER.encode() in path.read_bytes()):
         raise LocumError(
             f"The export would replace {path}, which locum did not write. Move it, or choose another name."
         )

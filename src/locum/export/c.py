@@ -52,9 +52,7 @@ def sources(contents: Contents, prefix: str, block_rows: int = _BLOCK_ROWS) -> t
     header = render("model.h", **shared, **_constants(contents, prefix.upper()))
     arrays = parts.tables.arrays
     wide = any(array.dtype.kind != "f" and abs(array).max(initial=0) >= 2**31 for array in arrays)
-    source = render(
-        "model.c", **shared, header=header, wide=wide, tables=map(_table, arrays), parts=parts.sources()
-    )
+    source = render("model.c", **shared, header=header, wide=wide, tables=map(_table, arrays), parts=parts.sources())
     return header, source
 
 

@@ -86,9 +86,7 @@ class _Printer:
         self.tree = _definition(python)
         self.annotations = {a.arg: ast.unparse(a.annotation or a) for a in self.tree.args.args}
         self.arrays = {name: kind for name, kind in self.annotations.items() if kind in AXES}
-        self.kinds = {
-            a.arg: self.kind(a.annotation or a) for a in self.tree.args.args if a.arg not in self.arrays
-        }
+        self.kinds = {a.arg: self.kind(a.annotation or a) for a in self.tree.args.args if a.arg not in self.arrays}
         self.locals: dict[str, str] = {}
         self.counters: list[str] = []
         self.used: set[tuple[str, int | None]] = set()
@@ -183,11 +181,7 @@ class _Printer:
             case _:
                 up, down = f"{i} < {i}_end", f"{i} > {i}_end"
                 going = up if step.isdecimal() else f"({step}) > 0 ? {up} : {down}"
-                lines = [
-                    f"for ({INT} {i} = {start}, {i}_end = {stop}; {going}; {i} += {step}) {{",
-                    *body,
-                    "}",
-                ]
+                lines = [f"for ({INT} {i} = {start}, {i}_end = {stop}; {going}; {i} += {step}) {{", *body, "}"]
         del self.kinds[self.counters.pop()]  # Python would keep its last value, and C does not
         return lines
 
@@ -221,9 +215,7 @@ class _Printer:
                 self.used |= set() if name in self.counters else {(name, None)}
                 return _name(name), self.kinds[name]
             case ast.Constant() | ast.Name() | ast.Attribute() if isinstance(value := self.value(node), Real):
-                return (
-                    (str(int(value)), INT) if isinstance(value, Integral) else (literal(float(value)), FLOAT)
-                )
+                return (str(int(value)), INT) if isinstance(value, Integral) else (literal(float(value)), FLOAT)
             case ast.Subscript(ast.Attribute(ast.Name(name), "shape"), ast.Constant(int(axis))):
                 return self.part(node, name, axis), INT
             case ast.Subscript(ast.Name(name), index):

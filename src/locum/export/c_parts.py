@@ -59,9 +59,7 @@ class Parts:
             each.source("LOOP", "*restrict ") if each.name in self.loops else each.source("HELPER")
             for each in self.functions.values()
         ]
-        parts = [
-            f"static void {part.name}({_SIGNATURE})\n{{\n{body}\n}}" for body, part in self._by_body.items()
-        ]
+        parts = [f"static void {part.name}({_SIGNATURE})\n{{\n{body}\n}}" for body, part in self._by_body.items()]
         return [render("matrix_product.c").rstrip()] * self._multiplies + loops + parts
 
     def _new(self, form: Form) -> Part:
@@ -143,14 +141,10 @@ class Parts:
             else str(arguments[each.position][1][each.axis])
             for each in loop.parameters
         ]
-        unused = [
-            name for name in ("x", "dx", "work", *(f"s{k}" for k in range(len(alone)))) if name not in passed
-        ]
+        unused = [name for name in ("x", "dx", "work", *(f"s{k}" for k in range(len(alone)))) if name not in passed]
         lines += [" ".join(f"(void){name};" for name in unused), f"fill(dy, n * {form.n_out} * t, 0.0);"]
         lines.append(f"{loop.name}({', '.join(passed)});")
-        return self._added(
-            form, lines, lambda n, t: sum(room(prod(s)) for s in (alone if n == 1 else together))
-        )
+        return self._added(form, lines, lambda n, t: sum(room(prod(s)) for s in (alone if n == 1 else together)))
 
     def _spelled(self, argument: Any) -> str:
         if isinstance(argument, str):

@@ -107,10 +107,7 @@ def _quantity(model: Model, name: str) -> Quantity:
     if name == "predict":
         return Quantity(name, "the outputs", model.masked(model.form), model.outputs, smooth, model.flat)
     if name == "std":
-        form, labels = (
-            model.masked(model.error_bars.std_form()),
-            tuple(f"{each}_std" for each in model.outputs),
-        )
+        form, labels = (model.masked(model.error_bars.std_form()), tuple(f"{each}_std" for each in model.outputs))
         meaning = "the expected size of each output's error"
         return Quantity(name, meaning, form, labels, smooth and form.differentiable, model.flat)
     if name == "margin":

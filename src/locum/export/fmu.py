@@ -58,30 +58,19 @@ def _binary(prefix: str, source: str) -> dict[str, bytes]:
         next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")
     ]
     if sys.platform not in _PLATFORMS:
-        raise LocumError(
-            f"FMI 2.0 has no place for a {sys.platform} binary. Export on Linux, {_SOURCES_ONLY}"
-        )
+        raise LocumError(f"FMI 2.0 has no place for a {sys.platform} binary. Export on Linux, {_SOURCES_ONLY}")
     if not shutil.which(compiler[0]):
         raise LocumError(
             f"An FMU's binary needs GCC or Clang, and {compiler[0]!r} was not found. "
             f"Install one or set CC, {_SOURCES_ONLY}"
         )
     system, suffix = _PLATFORMS[sys.platform]
-    flags = [
-        "-std=c99",
-        "-O2",
-        "-shared",
-        "-fPIC",
-        "-fvisibility=hidden",
-        *shlex.split(os.environ.get("CFLAGS", "")),
-    ]
+    flags = ["-std=c99", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", *shlex.split(os.environ.get("CFLAGS", ""))]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.c").write_text(source, "utf-8")
         command = [*compiler, *flags, "model.c", "-o", f"model{suffix}", "-lm"]
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if run.returncode:
-            raise LocumError(
-                f"{compiler[0]} failed: {run.stderr.strip()[-600:]}\nSet CC to another, {_SOURCES_ONLY}"
-            )
+            raise LocumError(f"{compiler[0]} failed: {run.stderr.strip()[-600:]}\nSet CC to another, {_SOURCES_ONLY}")
         library = Path(folder, f"model{suffix}").read_bytes()
     return {f"binaries/{system}{64 if sys.maxsize > 2**32 else 32}/{prefix}{suffix}": library}

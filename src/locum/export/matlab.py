@@ -40,9 +40,7 @@ def files(contents: Contents) -> dict[str, bytes]:
     tables = Tables()
     functions = routines(contents, tables, _spell)
     numbers = [" ".join(map(_literal, category_numbers(each))) for each in contents.inputs]
-    code = render(
-        "model.m", contents=contents, routines=functions, numbers=numbers, tables=map(_table, tables.arrays)
-    )
+    code = render("model.m", contents=contents, routines=functions, numbers=numbers, tables=map(_table, tables.arrays))
     _check_name(contents.stem, code)
     return {".m": code.encode()}
 

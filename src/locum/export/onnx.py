@@ -40,9 +40,7 @@ def files(contents: Contents, *, packed: bool = False, category_names: bool = Fa
     x, tables = variable(len(contents.inputs)), Tables()
     program = Program.of([x], contents.guarded(x, [q.form.express(x) for q in contents.quantities]), tables)
     if (size := sum(array.nbytes for array in tables.arrays)) > _MOST_BYTES:
-        raise LocumError(
-            f"ONNX cannot hold this model's {size / 2**30:.2g} GB. Leave out std, or export to .c."
-        )
+        raise LocumError(f"ONNX cannot hold this model's {size / 2**30:.2g} GB. Leave out std, or export to .c.")
     if packed:
         names = ["x", "y", *(quantity.name for quantity in contents.quantities[1:])]
     else:
@@ -134,9 +132,7 @@ class _Graph:
             self.nodes.append(make("Identity", [value], [self.declare(self.outputs, _DOUBLE, width)]))
             return
         for o in range(width):
-            self.nodes.append(
-                make("Gather", [value, self.integers(o)], [self.declare(self.outputs, _DOUBLE)], axis=1)
-            )
+            self.nodes.append(make("Gather", [value, self.integers(o)], [self.declare(self.outputs, _DOUBLE)], axis=1))
 
     def model(self, contents: Contents) -> Any:
         helper = self.onnx.helper

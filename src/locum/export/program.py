@@ -86,9 +86,7 @@ class Routine:
 
 def routines(contents: Contents, tables: Tables, spell: Callable[[Step, list[str]], str]) -> dict[str, Any]:
     """For each quantity's name, the routines `values` and, where it has them, `slopes`."""
-    return {
-        quantity.name: dict(_routines(contents, quantity, tables, spell)) for quantity in contents.quantities
-    }
+    return {quantity.name: dict(_routines(contents, quantity, tables, spell)) for quantity in contents.quantities}
 
 
 def _routines(

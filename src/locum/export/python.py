@@ -32,11 +32,7 @@ def files(contents: Contents) -> dict[str, bytes]:
     functions = routines(contents, tables, _spell)
     arrays = [(array.shape, array.dtype.kind, number_lines(array, " ")) for array in tables.arrays]
     numbers = [[n if np.isfinite(n) else None for n in category_numbers(each)] for each in contents.inputs]
-    return {
-        ".py": render(
-            "model.py", contents=contents, routines=functions, tables=arrays, numbers=numbers
-        ).encode()
-    }
+    return {".py": render("model.py", contents=contents, routines=functions, tables=arrays, numbers=numbers).encode()}
 
 
 def _spell(step: Step, args: list[str]) -> str:

@@ -67,12 +67,7 @@ def _stored(program: Program) -> list[int]:
     uses = Counter(arg for step in steps for arg in step.args)
     needed = {0, *program.results, *(step.args[0] for step in steps if step.op in _ON_WHOLE_ROWS)}
     # An entry that is read many times over would be computed as often.
-    needed |= {
-        arg
-        for step in steps
-        for arg in step.args
-        if steps[arg].width < step.width and step.op != "concatenate"
-    }
+    needed |= {arg for step in steps for arg in step.args if steps[arg].width < step.width and step.op != "concatenate"}
     nested: list[int] = []
     for k, step in enumerate(steps):
         size = (step.op != "constant") + sum(nested[arg] for arg in step.args if arg not in needed)
@@ -124,9 +119,7 @@ class _Formulas:
             case "constant", _:
                 return f"Tables!{_cell(self.placed(step, array), c)}"
             case "matmul", (a,):
-                return (
-                    f"SUMPRODUCT({self.whole(a)},Tables!{_span(self.placed(step, array.T) + c, len(array))})"
-                )
+                return f"SUMPRODUCT({self.whole(a)},Tables!{_span(self.placed(step, array.T) + c, len(array))})"
             case "lookup", (position,):
                 row = self.placed(step, array[:, None])
                 return f"INDEX(Tables!A{row}:A{row + len(array) - 1},{self.entry(position, c)}+1,1)"
@@ -185,9 +178,7 @@ def _write_inputs(sheet: Any, contents: Contents, book: Any) -> list[str]:
     from openpyxl.worksheet.datavalidation import DataValidation
 
     _write_text(sheet["A1"], f"{contents.stem}: a {contents.technique} model", bold=True)
-    _write_text(
-        sheet["A2"], f"{BANNER}. Type in the shaded cells. An empty cell or unknown category gives #N/A."
-    )
+    _write_text(sheet["A2"], f"{BANNER}. Type in the shaded cells. An empty cell or unknown category gives #N/A.")
     _write_text(sheet.cell(_FIRST_ROW - 1, 1), "Inputs", bold=True)
     lists = book.create_sheet("Categories") if contents.categorical else None
     formulas = []
@@ -208,9 +199,7 @@ def _write_inputs(sheet: Any, contents: Contents, book: Any) -> list[str]:
         names = f"Categories!$A${j + 1}:${_cell(0, len(each.categories) - 1)[:-1]}${j + 1}"
         choice = DataValidation(type="list", formula1=names, showErrorMessage=True, sqref=value.coordinate)
         sheet.add_data_validation(choice)
-        formulas.append(
-            f"IF(ISBLANK({given}),NA(),SUMPRODUCT(MAX(EXACT({names},{given})*COLUMN({names})))-1)"
-        )
+        formulas.append(f"IF(ISBLANK({given}),NA(),SUMPRODUCT(MAX(EXACT({names},{given})*COLUMN({names})))-1)")
     return formulas
 
 

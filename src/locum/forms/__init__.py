@@ -44,8 +44,4 @@ def all_forms() -> list[type[Form]]:
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
     kinds = [kind for kind in Record.kinds.values() if issubclass(kind, Form)]
-    return [
-        kind
-        for kind in kinds
-        if kind.__module__.startswith(__name__) and kind not in (Form, Primitive, Derived)
-    ]
+    return [kind for kind in kinds if kind.__module__.startswith(__name__) and kind not in (Form, Primitive, Derived)]

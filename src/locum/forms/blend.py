@@ -58,9 +58,7 @@ class Crossfade(Primitive):
         t, first = x.columns([0]), x.columns(range(1, 1 + self.outputs))
         second = x.columns(range(1 + self.outputs, self.n_in))
         share = 0.5 + t * (0.9375 - t * t * (0.625 - 0.1875 * t * t))
-        return apply(
-            "where", t <= -1.0, first, apply("where", t >= 1.0, second, first + share * (second - first))
-        )
+        return apply("where", t <= -1.0, first, apply("where", t >= 1.0, second, first + share * (second - first)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -65,12 +65,8 @@ class GridPosterior(Derived):
         kept = [np.flatnonzero(roots > _ROUNDING * roots[-1]) for roots in system.roots]
         features = mixed(self.kernels, [each[:, k].T for each, k in zip(system.vectors, kept, strict=True)])
         axes, corner = [Axis(len(k)) for k in kept], np.ix_(*kept)
-        known = chain(
-            elementwise(features.n_out, SQUARE), TensorProduct.of(axes, 1 / system.diagonal[corner])
-        )
-        trend = scaled(
-            TensorProduct.of(axes, system.explained[corner]), -1.0, np.linalg.inv(system.triangle)[0]
-        )
+        known = chain(elementwise(features.n_out, SQUARE), TensorProduct.of(axes, 1 / system.diagonal[corner]))
+        trend = scaled(TensorProduct.of(axes, system.explained[corner]), -1.0, np.linalg.inv(system.triangle)[0])
         parts = stack([known, chain(trend, elementwise(terms, SQUARE))])
         total = Affine(np.append(-1.0, np.ones(terms))[None], np.ones(1))
         return chain(features, parts, total, elementwise(1, FLOOR))

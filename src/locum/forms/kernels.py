@@ -53,9 +53,7 @@ def kernel_row(
         for i in range(count):
             parts[g, i] = 0.0
         j = bounds[g]
-        while (
-            j + 4 <= bounds[g + 1]
-        ):  # four inputs a pass, since storing the sum costs as much as adding to it
+        while j + 4 <= bounds[g + 1]:  # four inputs a pass, since storing the sum costs as much as adding to it
             u0 = x[row, j]
             u1 = x[row, j + 1]
             u2 = x[row, j + 2]
@@ -110,9 +108,7 @@ def kernel_row(
 
 
 @compiled
-def through_product(
-    count: int, profiles: Matrix, additive: int, k: Vector, parts: Matrix, slopes: Matrix
-) -> None:
+def through_product(count: int, profiles: Matrix, additive: int, k: Vector, parts: Matrix, slopes: Matrix) -> None:
     """After `kernel_row`: turn `slopes` into the whole kernel's derivatives by each group's squared
     distance, and `parts` into its derivatives by each group's share."""
     for g in range(profiles.shape[0]):
@@ -143,9 +139,7 @@ class Kernel(Record):
 
     def check(self) -> None:
         groups = len(self.families)
-        self.require(
-            0 < groups == len(self.shapes) == len(self.shares) == len(self.bounds) - 1, "sizes differ"
-        )
+        self.require(0 < groups == len(self.shapes) == len(self.shares) == len(self.bounds) - 1, "sizes differ")
         ascending = self.bounds[0] == 0 and (self.bounds[1:] > self.bounds[:-1]).all()
         self.require(ascending, "its groups overlap")
         self.require(within(self.families, 3), "a profile is unknown")

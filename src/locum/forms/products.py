@@ -37,9 +37,7 @@ def _tabulate(
             for lane in range(count):
                 t = x[start + lane, j] - a[j, k]
                 table[new, lane] = (t * table[last, lane] - back * table[before, lane]) * norm
-                slopes[new, lane] = (
-                    t * slopes[last, lane] + table[last, lane] - back * slopes[before, lane]
-                ) * norm
+                slopes[new, lane] = (t * slopes[last, lane] + table[last, lane] - back * slopes[before, lane]) * norm
 
 
 @compiled
@@ -82,9 +80,7 @@ def products_loop(
                 f2 = factors[term, 2]
                 weight = weights[entry]
                 for lane in range(count):
-                    total[lane] += (
-                        weight * table[f0, lane] * table[f1, lane] * table[f2, lane] * table[rest, lane]
-                    )
+                    total[lane] += weight * table[f0, lane] * table[f1, lane] * table[f2, lane] * table[rest, lane]
             for lane in range(count):
                 y[start + lane, o] = total[lane]
             if dx.shape[2] == 0:

@@ -194,15 +194,7 @@ class Simplices(Primitive):
 
     @cached_property
     def arguments(self) -> tuple[Any, ...]:
-        return (
-            self.vertices,
-            self.values,
-            self.facets,
-            self.plane,
-            self._maps,
-            self._neighbours(),
-            *self._buckets(),
-        )
+        return (self.vertices, self.values, self.facets, self.plane, self._maps, self._neighbours(), *self._buckets())
 
     def scratch(self, rows: int) -> tuple[tuple[int, ...], ...]:
         return (self.n_in,), (self.n_in + 1,), (self.n_in,)

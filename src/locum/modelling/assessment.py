@@ -78,8 +78,7 @@ def _details(fit: Fit, runs: Runs, training: Matrix, folds: int) -> dict[str, An
     varying = [each.name for each, used in zip(runs.inputs, varies(runs.x), strict=True) if used]
     shared = fit.details | {"distinct_rows": len(runs), "varying_inputs": varying, "folds": folds}
     return {
-        name: shared
-        | {"training_errors": {k: v for k, v in zip(METRICS, row, strict=True) if k != "coverage"}}
+        name: shared | {"training_errors": {k: v for k, v in zip(METRICS, row, strict=True) if k != "coverage"}}
         for name, row in zip(runs.outputs, training.tolist(), strict=True)
     }
 

@@ -42,14 +42,10 @@ def _own(fit: Fit, runs: Runs) -> ErrorBars:
     ones = np.ones(len(runs.outputs))
     known = 0 * ones if runs.noise_variance is None else runs.noise_variance.mean(axis=0)
     logarithmic = np.isin(runs.outputs, fit.details.get("logs", [])) * 1.0
-    return ErrorBars(
-        fit.variance, fit.noise or constant(len(runs.inputs), known), _NORMAL * ones, ones, logarithmic
-    )
+    return ErrorBars(fit.variance, fit.noise or constant(len(runs.inputs), known), _NORMAL * ones, ones, logarithmic)
 
 
-def calibrate(
-    fit: Fit, observed: Runs, held: HeldOut, own_misses: Matrix | None = None
-) -> tuple[ErrorBars, Matrix]:
+def calibrate(fit: Fit, observed: Runs, held: HeldOut, own_misses: Matrix | None = None) -> tuple[ErrorBars, Matrix]:
     """Error bars scaled to the held-out errors, and which observations their 95% intervals cover.
     `own_misses` are the final fit's own held-out errors at the same rows, if it has them."""
     own = _own(fit, observed)
@@ -79,9 +75,7 @@ def calibrate(
     variance, noise = _forms(own, observed, scale, floor, local, held.variance[rows].max(axis=0) + unit)
     ones = np.ones(len(scale))
     variance = _doubting_untried(scaled(variance, 1.0, least), observed)
-    return replace(
-        own, variance=variance, noise=noise, freedom=freedom * ones, stretch=stretch * ones
-    ), covered
+    return replace(own, variance=variance, noise=noise, freedom=freedom * ones, stretch=stretch * ones), covered
 
 
 def _doubting_untried(variance: Form, runs: Runs) -> Form:
@@ -96,9 +90,7 @@ def _doubting_untried(variance: Form, runs: Runs) -> Form:
         return variance
     sources, codes = zip(*untried, strict=True)
     spread = Affine(np.outer(runs.y.var(axis=0), np.ones(len(codes))), np.zeros(variance.n_out))
-    return summed(
-        [variance, chain(elementwise(variance.n_in, IS_ZERO, sources=sources, shift=codes), spread)]
-    )
+    return summed([variance, chain(elementwise(variance.n_in, IS_ZERO, sources=sources, shift=codes), spread)])
 
 
 def _row_noise(observed: Runs, held: HeldOut) -> Matrix:
@@ -127,9 +119,7 @@ def _likelihood(squares: Matrix, claims: Matrix) -> float:
 def _floor(squares: Matrix, claims: Matrix) -> Vector:
     """A constant part, for errors that the shape does not explain, such as a polynomial's truncation."""
     floors = np.outer(_FLOORS, np.exp(np.log(claims).mean(axis=0)))
-    gains = [
-        _likelihood(squares, claims + floor) - 0.5 * _PLAIN_GAIN * (k > 0) for k, floor in enumerate(floors)
-    ]
+    gains = [_likelihood(squares, claims + floor) - 0.5 * _PLAIN_GAIN * (k > 0) for k, floor in enumerate(floors)]
     return floors[np.argmax(gains)]
 
 
@@ -178,9 +168,7 @@ class _Local:
             weights = np.vstack([pooled, np.ones(len(rows))])
             kernels = KernelSum(Kernel.radial(box.n_out, GAUSSIAN), stretch * points.T, weights)
             local = _Local(scaled(box, stretch), kernels, pooled, rows)
-            if (
-                value := _likelihood(pooled[:, None], local._others(kernels(stretch * points), slice(None)))
-            ) > best:
+            if (value := _likelihood(pooled[:, None], local._others(kernels(stretch * points), slice(None)))) > best:
                 best, choice = value, local
         return choice
 
@@ -201,9 +189,7 @@ def _relevance(form: Form, observed: Runs) -> Vector | float:
     """How much each column counts in a distance: more where the fit changes faster along it."""
     if not form.differentiable:
         return 1.0
-    slopes = form.jacobian(observed.x[:: -(-len(observed) // 50)])[1] / (
-        observed.y.std(axis=0)[:, None] + 1e-150
-    )
+    slopes = form.jacobian(observed.x[:: -(-len(observed) // 50)])[1] / (observed.y.std(axis=0)[:, None] + 1e-150)
     swings = np.nan_to_num(np.sqrt((slopes**2).mean(axis=(0, 1))) * np.ptp(observed.x, axis=0))
     columns = Scaling.of(observed, Transform()).columns
     swings = np.array([swings[c.source] if c.level is None else swings.max() / 2 for c in columns]) + 1e-150
@@ -219,9 +205,7 @@ def _forms(
     And where the shape exceeds anything `seen` in validation, it counts in full, however small the scale.
     """
     count, knee = len(scale), 3 * seen
-    beyond = elementwise(
-        count, SOFTPLUS, shift=knee, scale=40 / knee, gain=np.maximum(1 / scale - 1, 0) * knee / 40
-    )
+    beyond = elementwise(count, SOFTPLUS, shift=knee, scale=40 / knee, gain=np.maximum(1 / scale - 1, 0) * knee / 40)
     variance = scaled(chain(own.variance, summed([elementwise(count, offset=floor), beyond])), scale)
     factor = local.form() if local else constant(own.variance.n_in, 1.0)
     believed = scale * (np.quantile(factor(observed.x[local.rows]), 0.25) if local else 1.0)
@@ -231,8 +215,6 @@ def _forms(
         variance = multiplied(variance, factor)
     if local or observed.noise_variance is not None:
         level = believed / scale
-        excess = elementwise(
-            1, SOFTPLUS, sources=[0] * count, shift=level, scale=20 / level, gain=believed / 20
-        )
+        excess = elementwise(1, SOFTPLUS, sources=[0] * count, shift=level, scale=20 / level, gain=believed / 20)
         variance = summed([variance, multiplied(own.noise, chain(factor, excess))])
     return variance, scaled(own.noise, believed)

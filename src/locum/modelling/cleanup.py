@@ -32,9 +32,7 @@ def clean(runs: Runs, exact: bool) -> Cleaned:
     rows = np.flatnonzero(finished if runs.weights is None else finished & (runs.weights > 0))
     if not len(rows):
         reason = "has a weight of zero" if finished.any() else "is NaN or infinite"
-        raise LocumError(
-            f"Every value of {listing(map(repr, runs.outputs))} {reason}, so there is nothing to fit."
-        )
+        raise LocumError(f"Every value of {listing(map(repr, runs.outputs))} {reason}, so there is nothing to fit.")
     points = same_rows(runs.x if len(rows) == len(runs) else runs.x[rows], _SAME_INPUT)
     failed, none = np.flatnonzero(~finished), rows[:0]
     if points[-1] == len(rows) - 1:
@@ -83,9 +81,7 @@ def same_rows(values: Matrix, tolerance: float, labels: IntVector | None = None)
 def _suspects(values: Matrix, tolerance: float) -> IntVector:
     """The rows that may have a twin: those that fall together along one oblique direction."""
     lows, highs = np.nan_to_num(span(values))
-    direction = np.random.default_rng(0).uniform(1, 2, len(lows)) / np.where(
-        varies(values), highs - lows, np.inf
-    )
+    direction = np.random.default_rng(0).uniform(1, 2, len(lows)) / np.where(varies(values), highs - lows, np.inf)
     keys = values @ direction
     allowed = direction @ (tolerance * (highs - lows) + 16 * np.finfo(float).eps * np.maximum(-lows, highs))
     order = np.argsort(keys)
@@ -120,10 +116,7 @@ def cleanup_notices(runs: Runs, parts: list[Cleaned]) -> list[str]:
     for kind, wording in (
         ("failed", "Left out {count} failed run(s), where {outputs} is NaN or infinite: row(s) {rows}."),
         ("copies", "Left out {count} row(s) that repeat an earlier run of {outputs}: {rows}."),
-        (
-            "replicates",
-            "Rows {rows} repeat inputs with other values of {outputs}: taken as noise and averaged.",
-        ),
+        ("replicates", "Rows {rows} repeat inputs with other values of {outputs}: taken as noise and averaged."),
     ):
         alike: dict[bytes, list[Cleaned]] = {}
         for part in parts:
@@ -133,9 +126,7 @@ def cleanup_notices(runs: Runs, parts: list[Cleaned]) -> list[str]:
                 outputs = listing(repr(name) for part in group for name in part.runs.outputs)
                 notices.append(wording.format(count=len(rows), outputs=outputs, rows=listing(rows)))
     if len(runs) > 1 and (fixed := np.flatnonzero(~varies(runs.x))).size:
-        notices.append(
-            f"Set aside input(s) that never vary: {listing(repr(runs.inputs[j].name) for j in fixed)}."
-        )
+        notices.append(f"Set aside input(s) that never vary: {listing(repr(runs.inputs[j].name) for j in fixed)}.")
     level = [name for part in parts for name in np.array(part.runs.outputs)[~varies(part.runs.y)].tolist()]
     if level:
         notices.append(f"Output(s) that never vary are predicted as constants: {listing(map(repr, level))}.")

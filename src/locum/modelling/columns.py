@@ -63,9 +63,7 @@ class Table:
         rows = max((len(column) for column in columns), default=0)
         if any(column.ndim != 1 or len(column) not in (1, rows) for column in columns):
             raise LocumError(f"The columns of {what} differ in length: {listing(c.shape for c in columns)}.")
-        columns = [
-            column if len(column) == rows else np.repeat(np.asarray(column), rows) for column in columns
-        ]
+        columns = [column if len(column) == rows else np.repeat(np.asarray(column), rows) for column in columns]
         return Table(what, columns, rows, [str(name) for name in data])
 
     def positions(self, names: Sequence[str], by_name: bool) -> list[int]:
@@ -85,9 +83,7 @@ class Table:
         """The columns at `positions`, which must hold numbers."""
         if self.numbers is not None:
             return self.numbers if positions == list(range(len(self.columns))) else self.numbers[:, positions]
-        return np.column_stack(
-            [as_numbers(self.columns[j], n) for n, j in zip(names, positions, strict=True)]
-        )
+        return np.column_stack([as_numbers(self.columns[j], n) for n, j in zip(names, positions, strict=True)])
 
     def encoded(self, inputs: Sequence[Input], positions: list[int]) -> Matrix:
         """The columns at `positions` as values of `inputs`."""
@@ -124,11 +120,7 @@ def _distinct(column: Any) -> tuple[np.ndarray, list[Any]]:
 
 def _number(value: Any) -> float | None:
     try:
-        return (
-            float(value)
-            if isinstance(value, Real | str | np.bool_) or type(value).__name__ == "Decimal"
-            else None
-        )
+        return float(value) if isinstance(value, Real | str | np.bool_) or type(value).__name__ == "Decimal" else None
     except (ValueError, OverflowError):
         return None
 
@@ -140,9 +132,7 @@ def as_numbers(column: Any, name: str) -> Vector:
     numbers = [_number(value) for value in values]
     if None in numbers:
         row = int(np.argmax(positions == numbers.index(None)))
-        raise LocumError(
-            f"Column {name!r} holds {values[positions[row]]!r} in row {row}, which is not a real number."
-        )
+        raise LocumError(f"Column {name!r} holds {values[positions[row]]!r} in row {row}, which is not a real number.")
     return np.array([*numbers, np.nan])[positions]
 
 

@@ -88,9 +88,7 @@ def _recoded(theirs: tuple[Input, ...], ours: tuple[Input, ...], sources: list[i
     columns: list[Form] = []
     for each, j in zip(theirs, sources, strict=True):
         if bool(each.categories) != bool(ours[j].categories):
-            raise LocumError(
-                f"Input {each.name!r} is categorical in only one of the base model and the runs."
-            )
+            raise LocumError(f"Input {each.name!r} is categorical in only one of the base model and the runs.")
         if count := len(ours[j].categories):
             try:
                 codes = as_codes(np.array(ours[j].categories, object), each)

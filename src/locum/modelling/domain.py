@@ -92,9 +92,7 @@ def _beyond_edges(x: Matrix, free: IntVector) -> list[Form]:
     twice, signs = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
     tailed = tailedness(z)
     tailed = np.maximum(tailed, tailed.mean() ** 2)  # a column of few values may look abrupt by chance
-    limits = [
-        reach(sign * z[:, j, None], 2 * count, tailed[j])[0] for j, sign in zip(twice, signs, strict=True)
-    ]
+    limits = [reach(sign * z[:, j, None], 2 * count, tailed[j])[0] for j, sign in zip(twice, signs, strict=True)]
     edges = [elementwise(count, sources=twice, gain=signs, offset=-np.minimum(limits, 2.5))]
     matrix, offset = find_cuts(z, np.random.default_rng(0))
     if len(offset):
@@ -147,9 +145,7 @@ def _off_tie(tie: Tie, inputs: int) -> Form:
 
 def _untried_categories(inputs: Sequence[Input], x: Matrix) -> list[Form]:
     return [
-        elementwise(
-            len(inputs), IS_ZERO, sources=[j] * len(codes), shift=codes, gain=2 * _ROOM, offset=-_ROOM
-        )
+        elementwise(len(inputs), IS_ZERO, sources=[j] * len(codes), shift=codes, gain=2 * _ROOM, offset=-_ROOM)
         for j, each in enumerate(inputs)
         if each.categories and len(codes := np.setdiff1d(np.arange(len(each.categories)), x[:, j]))
     ]

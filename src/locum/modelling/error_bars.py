@@ -28,11 +28,7 @@ class ErrorBars(Record):
     logarithmic: Vector
 
     def check(self) -> None:
-        sizes = {
-            self.variance.n_out,
-            self.noise.n_out,
-            *map(len, (self.freedom, self.stretch, self.logarithmic)),
-        }
+        sizes = {self.variance.n_out, self.noise.n_out, *map(len, (self.freedom, self.stretch, self.logarithmic))}
         self.require(len(sizes) == 1 and self.variance.n_in == self.noise.n_in, "its sizes differ")
 
     @staticmethod

@@ -33,9 +33,7 @@ class Failures(Record):
 
     def check(self) -> None:
         self.require(len({(form.n_in, form.n_out) for form in self.chances}) == 1, "its sizes differ")
-        self.require(
-            self.form.n_out == 1 and within(self.which, len(self.chances)), "an output has no chance"
-        )
+        self.require(self.form.n_out == 1 and within(self.which, len(self.chances)), "an output has no chance")
 
     @property
     def form(self) -> Form:

@@ -55,9 +55,7 @@ def read_outputs(y: Any, outputs: Sequence[str], named: bool, rows: int) -> Matr
 
 def checked_test_set(test: Runs, weights: Any) -> Runs:
     if (unusable := unusable_rows(test.x, test.inputs)) is not None:
-        raise LocumError(
-            f"The test inputs are NaN or infinite in row(s) {listing(np.flatnonzero(unusable))}."
-        )
+        raise LocumError(f"The test inputs are NaN or infinite in row(s) {listing(np.flatnonzero(unusable))}.")
     test = with_extras(test, weights, None, None, None)
     if test.weights is not None and not test.weights.any():
         raise LocumError("The weights are all zero, so no row counts.")
@@ -75,9 +73,7 @@ def with_values(inputs: tuple[Input, ...], outputs: tuple[str, ...], x: Matrix, 
         measured.append(replace(each, low=lows[j], high=highs[j], gaps=gaps[j], untried=tuple(untried)))
     if (huge := np.argwhere(np.isfinite(y) & (abs(y) > _LARGEST))).size:
         row, o = huge[0]
-        raise LocumError(
-            f"Output {outputs[o]!r} is {y[row, o]:g} in row {row}. If that run failed, make it NaN."
-        )
+        raise LocumError(f"Output {outputs[o]!r} is {y[row, o]:g} in row {row}. If that run failed, make it NaN.")
     sizes = abs(y).max(axis=0, where=np.isfinite(y), initial=0.0)
     if (tiny := np.flatnonzero((sizes > 0) & (sizes < _SMALLEST))).size:
         raise LocumError(
@@ -115,11 +111,7 @@ def _check_sizes(x: Table, y: Table) -> None:
 
 
 def _given_names(inputs: Any, count: int) -> list[str]:
-    if (
-        isinstance(inputs, Mapping)
-        and len(inputs) == count
-        and set(inputs) != {f"x{j}" for j in range(count)}
-    ):
+    if isinstance(inputs, Mapping) and len(inputs) == count and set(inputs) != {f"x{j}" for j in range(count)}:
         return [str(name) for name in inputs]
     return [f"x{j}" for j in range(count)]
 
@@ -134,9 +126,7 @@ def specs_by_input(inputs: Any, names: list[str]) -> list[Any]:
         lone = not listed or (len(names) == 1 and len(inputs) == 2 and np.isscalar(inputs[0]))
         specs = [inputs] if lone else list(inputs)
         if len(specs) != len(names):
-            raise LocumError(
-                f"inputs describes {len(specs)} input(s), and x has {len(names)}: {listing(names)}."
-            )
+            raise LocumError(f"inputs describes {len(specs)} input(s), and x has {len(names)}: {listing(names)}.")
     return specs
 
 
@@ -145,9 +135,7 @@ def _describe(name: str, column: Any, spec: Any) -> Input:
         return Input(name, 0, 0, tuple(dict.fromkeys(label.strip() for label in spec)))
     categories = categories_of(column, name)
     if categories and spec is not None:
-        raise LocumError(
-            f"Input {name!r} is categorical, so it takes a list of its values, not a distribution."
-        )
+        raise LocumError(f"Input {name!r} is categorical, so it takes a list of its values, not a distribution.")
     return Input(name, 0, 0, categories, None if spec is None else as_marginal(spec, name))
 
 
@@ -157,8 +145,7 @@ def _pooled(inputs: list[Input], specs: list[Any]) -> list[Input]:
     open_lists = [
         j
         for j, each in enumerate(inputs)
-        if specs[j] is None
-        and sum(any(map(str.isalpha, label)) for label in each.categories) >= _SHARED_NAMES
+        if specs[j] is None and sum(any(map(str.isalpha, label)) for label in each.categories) >= _SHARED_NAMES
     ]
     pooled = list(inputs)
     for j, other in permutations(open_lists, 2):
@@ -182,9 +169,7 @@ def _check_input(each: Input, values: Vector, low: float, high: float, gaps: boo
         start, end = each.marginal.support
         slack = 1e-6 * (high - low) + 1e-12 * max(abs(low), abs(high))
         if low < start - slack or high > end + slack or (each.marginal.lognormal and low <= 0):
-            outside = (
-                (values < start - slack) | (values > end + slack) | (each.marginal.lognormal & (values <= 0))
-            )
+            outside = (values < start - slack) | (values > end + slack) | (each.marginal.lognormal & (values <= 0))
             refuse(outside, f"lies outside its distribution's support, {start:g} to {end:g},")
 
 
@@ -198,15 +183,11 @@ def read_amounts(given: Any, what: str, shape: tuple[int, ...]) -> np.ndarray | 
     if table.flat and len(amounts) == full[1] != full[0]:
         amounts = amounts.T
     if len(amounts) not in (1, full[0]) or amounts.shape[1] not in (1, full[1]):
-        raise LocumError(
-            f"{what} has shape {np.shape(given)}. It needs one value for each of the {shape[0]} rows."
-        )
+        raise LocumError(f"{what} has shape {np.shape(given)}. It needs one value for each of the {shape[0]} rows.")
     return np.broadcast_to(amounts, full).reshape(shape)
 
 
-def with_extras(
-    runs: Runs, weights: Any, noise_variance: Any, gradients: Any, groups: IntVector | None
-) -> Runs:
+def with_extras(runs: Runs, weights: Any, noise_variance: Any, gradients: Any, groups: IntVector | None) -> Runs:
     """The runs with what else the user knows about each."""
     if is_pandas(noise_variance, "DataFrame") and set(runs.outputs) <= set(noise_variance.columns):
         noise_variance = noise_variance[list(runs.outputs)]
@@ -222,9 +203,7 @@ def with_extras(
         if amounts is not None:
             faulty = (~(np.isfinite(amounts) & (amounts >= 0)).reshape(len(runs), -1) & finished).any(axis=1)
             if faulty.any():
-                raise LocumError(
-                    f"{what} is negative or not finite in row(s) {listing(np.flatnonzero(faulty))}."
-                )
+                raise LocumError(f"{what} is negative or not finite in row(s) {listing(np.flatnonzero(faulty))}.")
     return runs
 
 

@@ -48,9 +48,7 @@ class Errors:
     def as_dict(self) -> dict[str, dict[str, float]]:
         """`{output: {metric: value}}`."""
         table = np.column_stack([getattr(self, name) for name in METRICS]).tolist()
-        return {
-            name: dict(zip(METRICS, row, strict=True)) for name, row in zip(self.outputs, table, strict=True)
-        }
+        return {name: dict(zip(METRICS, row, strict=True)) for name, row in zip(self.outputs, table, strict=True)}
 
     def __repr__(self) -> str:
         def shown(value: Any) -> str:
@@ -77,9 +75,7 @@ def measure(true: Matrix, predicted: Matrix, weights: Vector | None, covered: Ma
             quantiles = np.quantile(misses, [0.5, 0.95, 0.99], axis=0, weights=weights, method="inverted_cdf")
         coverage = np.full(len(rms), np.nan) if covered is None else mean(covered)
         relative = rms / np.sqrt(mean(true**2))
-    return np.column_stack(
-        [rrms, rms, 1 - rrms**2, mean(misses), *quantiles, misses.max(axis=0), coverage, relative]
-    )
+    return np.column_stack([rrms, rms, 1 - rrms**2, mean(misses), *quantiles, misses.max(axis=0), coverage, relative])
 
 
 def measure_finished(test: Runs, predicted: Matrix, covered: Matrix) -> Matrix:

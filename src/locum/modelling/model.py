@@ -69,9 +69,7 @@ class Model(Record):
             (recipe.bounds.low if recipe.bounds else None, (m,)),
             (failures.which if failures else None, (m,)),
         )
-        self.require(
-            all(a is None or a.shape == shape for a, shape in shapes), "an array has the wrong shape"
-        )
+        self.require(all(a is None or a.shape == shape for a, shape in shapes), "an array has the wrong shape")
         self.require(runs is None or (runs.y.shape[1], runs.x.shape[1]) == (m, d), "its runs do not fit")
         for j, each in enumerate(self.inputs if runs else ()):
             known = not each.categories or (runs and np.isin(runs.x[:, j], range(len(each.categories))).all())
@@ -132,9 +130,7 @@ class Model(Record):
         if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise LocumError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
         ends = self._interval(self._prediction, self.encode(x), level, noise)
-        low, high = (
-            queries.labelled(ends[:, k], x, len(self.inputs), self.outputs, self.flat) for k in (0, 1)
-        )
+        low, high = (queries.labelled(ends[:, k], x, len(self.inputs), self.outputs, self.flat) for k in (0, 1))
         return low, high
 
     def inside(self, x: Any) -> Any:
@@ -272,9 +268,7 @@ class Model(Record):
 
     def _slopes(self, form: Form, x: Any, names: Sequence[str], flat: bool) -> Any:
         width = len(names) * len(self.inputs)
-        slopes = queries.evaluated(
-            lambda points: form.jacobian(points)[1], self.encode(x), self.inputs, width
-        )
+        slopes = queries.evaluated(lambda points: form.jacobian(points)[1], self.encode(x), self.inputs, width)
         return queries.labelled_slopes(slopes, x, self.inputs, names, flat)
 
     def _interval(self, form: Form, points: Matrix, level: float, noise: bool) -> Cube:

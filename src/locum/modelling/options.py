@@ -36,17 +36,13 @@ class Options:
         wanted = f"None, a list of column names, or one of {listing(map(repr, _TRANSFORMS))}"
         self._require("transform", named or _among(self.transform, *_TRANSFORMS), wanted)
         for option, words in _CHOICES.items():
-            self._require(
-                option, _among(getattr(self, option), *words), f"one of {listing(map(repr, words))}"
-            )
+            self._require(option, _among(getattr(self, option), *words), f"one of {listing(map(repr, words))}")
         self._require("exact", isinstance(self.exact, bool | np.bool_), "True or False")
         folds = self.cv is None or _among(self.cv, "auto", "loo") or _whole(self.cv, 2)
         self._require("cv", folds, "a fold count from 2 up, 'loo', a group label for each row, or None")
         self._require("effort", _whole(self.effort, 1) and self.effort <= 5, "a whole number from 1 to 5")
         limit = self.time_limit
-        self._require(
-            "time_limit", limit is None or (isinstance(limit, Real) and limit > 0), "seconds above 0"
-        )
+        self._require("time_limit", limit is None or (isinstance(limit, Real) and limit > 0), "seconds above 0")
         self._require("seed", _whole(self.seed, 0), "a whole number from 0 up")
 
     def _require(self, option: str, holds: object, wanted: str) -> None:
@@ -74,9 +70,7 @@ class Options:
                 raise LocumError(f"Input {name!r} is not a positive number in every row, so it has no log.")
         for o, name in enumerate(runs.outputs):
             if name in of_outputs and not ((runs.y[:, o] > 0).all() or (runs.y[:, o] < 0).all()):
-                raise LocumError(
-                    f"Output {name!r} is zero or changes sign, so it has no log. Change transform."
-                )
+                raise LocumError(f"Output {name!r} is zero or changes sign, so it has no log. Change transform.")
         return Transform(
             tuple(j for j in possible.inputs if inputs[j] in of_inputs),
             tuple(o for o in possible.outputs if runs.outputs[o] in of_outputs),

@@ -56,9 +56,7 @@ def _tests(technique: Technique, runs: Runs, recipe: Recipe, groups: list[list[i
     if (given := technique.test_set()) is None:
         return [None] * len(groups)
     if recipe.base is not None or len(groups) < len(runs.outputs):
-        raise LocumError(
-            "A test set ranks fits of one plain output, so it cannot go with base or output_mode."
-        )
+        raise LocumError("A test set ranks fits of one plain output, so it cannot go with base or output_mode.")
     x = encoded(given[0], runs.inputs, recipe.named_inputs)
     y = read_outputs(given[1], runs.outputs, recipe.named_outputs, len(x))
     test = checked_test_set(Runs(runs.inputs, runs.outputs, x, y), None)
@@ -78,9 +76,7 @@ def _check_requests(technique: Technique, runs: Runs, recipe: Recipe, job: Job) 
     if job.exact and runs.noise_variance is not None and runs.noise_variance.any():
         raise LocumError("exact=True passes through every run, so it cannot go with any noise_variance.")
     if recipe.base is not None and recipe.monotone is not None:
-        raise LocumError(
-            "A base model plus a correction cannot be kept monotone. Leave out base or monotone."
-        )
+        raise LocumError("A base model plus a correction cannot be kept monotone. Leave out base or monotone.")
     if recipe.options.failed == "raise" and (failed := np.argwhere(~np.isfinite(runs.y))).size:
         names = listing(repr(runs.outputs[o]) for o in np.unique(failed[:, 1]))
         raise LocumError(
@@ -119,9 +115,7 @@ def _related(runs: Runs) -> np.ndarray:
     return related
 
 
-def _part(
-    technique: Technique, runs: Runs, outputs: list[int], recipe: Recipe, job: Job, bases: list[Any]
-) -> Part:
+def _part(technique: Technique, runs: Runs, outputs: list[int], recipe: Recipe, job: Job, bases: list[Any]) -> Part:
     """`bases` has the base model, if there is one, and then the same smoothed."""
     cleaned = clean(runs.only(outputs), job.exact)
     if len(cleaned.runs) < min(2, technique.least_rows(0)):
@@ -136,9 +130,7 @@ def _part(
     job = replace(job, transform=transform, monotone=tuple(signs) if any(signs) else ())
     ours = [Base.of(each, runs, (recipe.named_inputs, recipe.named_outputs), outputs) for each in bases]
     folds = outer_folds(technique, cleaned.runs, recipe.options.cv, job)
-    return Part(
-        outputs, cleaned, _trainer(technique, recipe, outputs, ours), job, folds, next(iter(ours), None)
-    )
+    return Part(outputs, cleaned, _trainer(technique, recipe, outputs, ours), job, folds, next(iter(ours), None))
 
 
 def _trainer(technique: Technique, recipe: Recipe, outputs: list[int], bases: list[Base]) -> Trainer:

@@ -19,18 +19,10 @@ def reporter(progress: Progress, total: int) -> Iterator[Callable[[], None]]:
         from rich import progress as bars
         from rich.console import Console
 
-        columns = (
-            bars.TextColumn("Fitting"),
-            bars.BarColumn(),
-            bars.MofNCompleteColumn(),
-            bars.TimeElapsedColumn(),
-        )
+        columns = (bars.TextColumn("Fitting"), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
         console = Console(stderr=True)
         with bars.Progress(
-            *columns,
-            console=console,
-            transient=True,
-            disable=not console.is_interactive and not console.is_jupyter,
+            *columns, console=console, transient=True, disable=not console.is_interactive and not console.is_jupyter
         ) as display:
             task = display.add_task("", total=total)
             yield lambda: display.advance(task)

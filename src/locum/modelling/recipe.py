@@ -23,13 +23,9 @@ class StoredTechnique(Record):
 
     def revived(self) -> Technique:
         if self.options is None:
-            raise LocumError(
-                f"The options of {self.name} held code, which is not saved. Call locum.fit anew."
-            )
+            raise LocumError(f"The options of {self.name} held code, which is not saved. Call locum.fit anew.")
         try:
-            return technique_class(self.name)(
-                **{name: _revived(value) for name, value in self.options.items()}
-            )
+            return technique_class(self.name)(**{name: _revived(value) for name, value in self.options.items()})
         except TypeError as error:
             raise LocumError(f"The saved options do not fit {self.name}: {error}.") from error
 

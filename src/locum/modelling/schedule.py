@@ -66,8 +66,6 @@ def _validate(fold: int, part: Part, share: float, pace: _Pace) -> HeldOut | Non
     if part.base is not None:
         lapses = np.array(fit.details["base_scale"]) * part.base.lapses_at(runs.x[rows])
         typical = (lapses**2).sum(axis=0) / np.maximum((lapses != 0).sum(axis=0), 1)
-        held = replace(
-            held, predicted=held.predicted + lapses, variance=held.variance + typical * (lapses != 0)
-        )
+        held = replace(held, predicted=held.predicted + lapses, variance=held.variance + typical * (lapses != 0))
     pace.note(began)
     return held

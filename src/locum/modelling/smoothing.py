@@ -22,9 +22,7 @@ _ROWS = 2000  # on which it is forecast
 _RETREATS = (0.9, 0.75, 0.5, 0.0)  # what is left of a level each time that its refit breaks the limit
 
 
-def smoothed(
-    model: Model, level: Any, tolerance: float | None, test: Any, executor: Any, progress: Progress
-) -> Model:
+def smoothed(model: Model, level: Any, tolerance: float | None, test: Any, executor: Any, progress: Progress) -> Model:
     runs = model.training_runs("smooth")
     if tolerance is None and (level is None or test is not None):
         raise LocumError("smooth needs a level from 0 to 1, or a tolerance, which a test set goes with.")
@@ -63,9 +61,7 @@ def _read_levels(given: Any, model: Model) -> Vector:
         levels = [0.0] * count
         for name, level in given.items():
             levels[position(name, model.input_names, "input")] = level
-    if len(levels) != count or not all(
-        isinstance(level, Real) and 0 <= float(level) <= 1 for level in levels
-    ):
+    if len(levels) != count or not all(isinstance(level, Real) and 0 <= float(level) <= 1 for level in levels):
         raise LocumError(
             f"A smoothing level lies from 0 to 1: one number, or one for each of "
             f"{listing(model.input_names)}; not {given!r}."

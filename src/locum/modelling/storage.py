@@ -81,9 +81,7 @@ class _Writer:
             return self.encoded(StoredTechnique(value.name, options))
         ours = type(value).__module__.startswith("locum.")
         if not (ours and isinstance(value, Record | Marginal | Options)):
-            raise LocumError(
-                f"A model file cannot hold a {type(value).__name__}. Build fits from locum's forms."
-            )
+            raise LocumError(f"A model file cannot hold a {type(value).__name__}. Build fits from locum's forms.")
         parts = {field.name: self.encoded(getattr(value, field.name)) for field in fields(value)}
         self.objects.append({"kind": type(value).__name__, "fields": parts})
         return {"object": len(self.objects) - 1}
@@ -171,9 +169,7 @@ def read(path: str | os.PathLike[str], expected: type) -> Any:
                     return _root(manifest, _member(archive, _ARRAYS, limits.MODEL_FILE_BYTES), expected)
         except _DAMAGE as error:
             reason = str(error).strip("\"'.")[:200]
-            raise LocumError(
-                f"{path} is not a locum model file, or is damaged or cut short ({reason})."
-            ) from error
+            raise LocumError(f"{path} is not a locum model file, or is damaged or cut short ({reason}).") from error
     raise LocumError(
         f"{path} has format version {manifest['version']}, from a newer locum; this one reads up to version "
         f"{VERSION}. Upgrade locum to open it."

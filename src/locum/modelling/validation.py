@@ -29,9 +29,7 @@ class HeldOut:
     @staticmethod
     def of(fit: Fit, x: Matrix) -> "HeldOut":
         predicted = fit.form(x)
-        variance, noise = (
-            form(x) if form else np.zeros(predicted.shape) for form in (fit.variance, fit.noise)
-        )
+        variance, noise = (form(x) if form else np.zeros(predicted.shape) for form in (fit.variance, fit.noise))
         return HeldOut(predicted, variance, noise)
 
     @staticmethod

@@ -104,8 +104,7 @@ class IndexSet:
         if count > limits.TERMS:
             exact = self.q == 1 and self.highest.min() >= self.degree
             raise LocumError(
-                f"{what} has {'' if exact else 'at least '}{count:,} terms, and the limit is "
-                f"{limits.TERMS:,}. {remedy}"
+                f"{what} has {'' if exact else 'at least '}{count:,} terms, and the limit is {limits.TERMS:,}. {remedy}"
             )
         limits.require_memory(8.0 * count * len(self.highest), f"{what}, with {count:,} terms,", remedy)
 

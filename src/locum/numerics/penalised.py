@@ -43,9 +43,7 @@ def elastic_net_path(terms: Matrix, target: Vector, penalties: Vector, l1_ratio:
     All are found at once, by accelerated proximal gradients with restarts (O'Donoghue and Candès 2015).
     """
     centred = Centred(terms, target)
-    gram, overlaps = (
-        centred.terms @ each / len(target) for each in (centred.terms.T, centred.target[:, None])
-    )
+    gram, overlaps = (centred.terms @ each / len(target) for each in (centred.terms.T, centred.target[:, None]))
     step = 1 / np.linalg.eigvalsh(gram)[-1]
     current = ahead = np.zeros((len(gram), len(penalties)))
     age = np.zeros(len(penalties))

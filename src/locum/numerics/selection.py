@@ -30,9 +30,7 @@ class Path:
     search. The path is done once its best error is down to `goal`.
     """
 
-    def __init__(
-        self, constant: Vector, target: Vector, most: int, goal: float = 0.0, strictness: float = 0.0
-    ) -> None:
+    def __init__(self, constant: Vector, target: Vector, most: int, goal: float = 0.0, strictness: float = 0.0) -> None:
         self.target, self.strictness = target, strictness
         self.most = max(min(most, len(target) - 1), 1)
         self.goal = max(goal, EXACT * float(np.mean(target**2)))

@@ -12,17 +12,7 @@ from locum.modelling import Model
 from locum.modelling.intake import read_outputs
 from locum.modelling.summary import figure
 from locum.numerics.arrays import Matrix, Vector
-from locum.plot.canvas import (
-    BLUE,
-    GREY,
-    Column,
-    axes_or_new,
-    has_test_set,
-    label,
-    output_position,
-    plain,
-    position,
-)
+from locum.plot.canvas import BLUE, GREY, Column, axes_or_new, has_test_set, label, output_position, plain, position
 
 _MOST_POINTS = 20_000
 _MOST_VECTOR_POINTS = 1000  # more would make a vector file slow to open
@@ -37,9 +27,7 @@ class _Comparison:
     title: str
 
 
-def parity(
-    model: Model, x: Any = None, y: Any = None, *, output: Column = None, ax: Axes | None = None
-) -> Axes:
+def parity(model: Model, x: Any = None, y: Any = None, *, output: Column = None, ax: Axes | None = None) -> Axes:
     """Predicted against true values: on the test set `x`, `y`, or else as held out in cross-validation."""
     compared, ax = _compare(model, x, y, output), axes_or_new(ax)
     _scatter(ax, compared.true, compared.predicted)
@@ -53,23 +41,13 @@ def parity(
 
 
 def residuals(
-    model: Model,
-    x: Any = None,
-    y: Any = None,
-    *,
-    output: Column = None,
-    against: Column = None,
-    ax: Axes | None = None,
+    model: Model, x: Any = None, y: Any = None, *, output: Column = None, against: Column = None, ax: Axes | None = None
 ) -> Axes:
     """The errors behind `parity`, against the prediction or against one input."""
     compared = _compare(model, x, y, output)
     j = position(against, model.input_names, "input")
     ax = axes_or_new(ax)
-    _scatter(
-        ax,
-        compared.predicted if against is None else compared.points[:, j],
-        compared.predicted - compared.true,
-    )
+    _scatter(ax, compared.predicted if against is None else compared.points[:, j], compared.predicted - compared.true)
     ax.axhline(0, color=GREY, linewidth=1, zorder=1)
     along = f"Predicted {compared.name}" if against is None else label(model, model.input_names[j])
     ax.set(xlabel=along, ylabel="Predicted − true", title=compared.title)
@@ -89,9 +67,7 @@ def leaderboard(model: Model, *, output: Column = None, ax: Axes | None = None) 
     colours = [BLUE if entry["weight"] else "#bbbbbb" for entry in board]
     bars = ax.barh(range(len(board)), errors, color=colours, log=bool(errors.max() > 30 * errors.min()))
     shares = [f" ({entry['weight']:.0%} used)" if entry["weight"] else "" for entry in board]
-    ax.bar_label(
-        bars, [f"{e:.2g}{share}" for e, share in zip(errors, shares, strict=True)], padding=3, size=8
-    )
+    ax.bar_label(bars, [f"{e:.2g}{share}" for e, share in zip(errors, shares, strict=True)], padding=3, size=8)
     names = [plain(entry["technique"] + " with logs" * bool(entry["logs"]), 24) for entry in board]
     ax.set_yticks(range(len(board)), names, size=9)
     ax.set_ylim(max(len(board), 4) - 0.4, -0.6)
@@ -126,6 +102,4 @@ def _compare(model: Model, x: Any, y: Any, output: Column) -> _Comparison:
 
 def _scatter(ax: Axes, x: Vector, y: Vector) -> None:
     many = len(x) > _MOST_VECTOR_POINTS
-    ax.scatter(
-        x, y, s=5 if many else 16, color=BLUE, alpha=0.35 if many else 0.7, linewidths=0, rasterized=many
-    )
+    ax.scatter(x, y, s=5 if many else 16, color=BLUE, alpha=0.35 if many else 0.7, linewidths=0, rasterized=many)

@@ -51,16 +51,12 @@ def degrees(
     curves: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
     for model in listed:
         if not (table := model.details["outputs"][model.outputs[o]].get("degrees")):
-            raise LocumError(
-                "This plot needs an expansion that chose its degree, such as PCE(degree=range(1, 8))."
-            )
+            raise LocumError("This plot needs an expansion that chose its degree, such as PCE(degree=range(1, 8)).")
         for row in table:
             for key in ("training_error", "cv_error", "condition"):
                 curves[key][row["degree"]].append(row[key])
             if tested:
-                curves["test_error"][row["degree"]].append(
-                    _at_degree(model, row["degree"]).validate(x, y)[o].rrms
-                )
+                curves["test_error"][row["degree"]].append(_at_degree(model, row["degree"]).validate(x, y)[o].rrms)
     figure = canvas.figure_or_new(figure, (4.8, 4.8))
     above, below = map(axes_or_new, figure.subplots(2, 1, sharex=True, height_ratios=[3, 1]))
     draw_repeats(above, curves["training_error"], color=GREEN, label="training")
@@ -115,9 +111,7 @@ def indices(
         ax.set(yscale="log", ylabel="Relative size of the coefficient")
     else:
         area = float(np.clip(9000 / (dots.max(initial=0) + 1) ** 2, 8, 90))
-        drawn = ax.scatter(
-            dots[:, 0], dots[:, 1], c=sizes, s=area, norm=LogNorm(least, 1.0), cmap="viridis_r"
-        )
+        drawn = ax.scatter(dots[:, 0], dots[:, 1], c=sizes, s=area, norm=LogNorm(least, 1.0), cmap="viridis_r")
         if not varying.all():
             ax.scatter(0, 0, s=area, facecolors="none", edgecolors=GREY)  # the constant has no variance
         ax.figure.colorbar(drawn, ax=ax, label="Relative size of the coefficients")

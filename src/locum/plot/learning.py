@@ -9,16 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from locum.errors import LocumError
 from locum.modelling import Model
-from locum.plot.canvas import (
-    GREY,
-    Column,
-    axes_or_new,
-    draw_repeats,
-    has_test_set,
-    model_list,
-    plain,
-    position,
-)
+from locum.plot.canvas import GREY, Column, axes_or_new, draw_repeats, has_test_set, model_list, plain, position
 
 
 def convergence(
@@ -42,9 +33,7 @@ def convergence(
         for model in model_list(group):
             o = position(output, model.outputs, "output")
             tolerances.add(model.details.get("study", {}).get("tolerance"))
-            found = (
-                [(model.details["rows"], model.validate(x, y)[o].rrms)] if tested else _validated(model, o)
-            )
+            found = [(model.details["rows"], model.validate(x, y)[o].rrms)] if tested else _validated(model, o)
             for runs, error in found:
                 curves[-1][runs].append(error)
     if not any(curves):

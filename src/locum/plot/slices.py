@@ -208,9 +208,7 @@ def _draw_maps(maps: Mapping[tuple[int, int], Axes], slicer: _Slicer) -> ScalarM
     return ScalarMappable(scale, "viridis")
 
 
-def _label_edges(
-    slicer: _Slicer, shown: list[int], lines: list[Axes], maps: Mapping[tuple[int, int], Axes]
-) -> None:
+def _label_edges(slicer: _Slicer, shown: list[int], lines: list[Axes], maps: Mapping[tuple[int, int], Axes]) -> None:
     for ax, j in zip(lines, shown, strict=True):
         _mark_axis(ax, "x", slicer, j, named=j == shown[-1])
     for (i, j), ax in maps.items():

@@ -39,11 +39,7 @@ def sobol(source: Model | analysis.SobolIndices, *, output: Column = None, ax: A
 
 
 def distribution(
-    source: Model | analysis.Propagation,
-    *,
-    output: Column = None,
-    limit: float | None = None,
-    ax: Axes | None = None,
+    source: Model | analysis.Propagation, *, output: Column = None, limit: float | None = None, ax: Axes | None = None
 ) -> Axes:
     """An output's density and its central 90%, from a model or `locum.propagate`.
 
@@ -56,14 +52,10 @@ def distribution(
     ax = axes_or_new(ax)
     ax.plot(values, density, color=BLUE)
     central = (low <= values) & (values <= high)
-    ax.fill_between(
-        values, density, where=central, color=BLUE, alpha=0.2, label=f"90%: {low:.4g} to {high:.4g}"
-    )
+    ax.fill_between(values, density, where=central, color=BLUE, alpha=0.2, label=f"90%: {low:.4g} to {high:.4g}")
     ax.axvline(median, color=GREY, linewidth=1, label=f"median {median:.4g}")
     if limit is not None:
-        ax.axvline(
-            limit, color=ORANGE, label=f"P(above {limit:g}) = {result.probability_above(limit, o):.2g}"
-        )
+        ax.axvline(limit, color=ORANGE, label=f"P(above {limit:g}) = {result.probability_above(limit, o):.2g}")
     ax.set_ylim(0, 1.3 * density.max())
     ax.set(xlabel=label(result.population.model, result.outputs[o]), ylabel="Density", title="Distribution")
     ax.legend(frameon=False, fontsize=8, loc="upper right")

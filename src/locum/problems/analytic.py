@@ -42,9 +42,7 @@ def _truss(x: Matrix) -> Vector:
     return chords + 2 * np.sqrt(2) * (loads @ [1, 3, 5, 5, 3, 1]) / (e2 * a2)
 
 
-ishigami = Problem(
-    "ishigami", _ranges(**dict.fromkeys(("x1", "x2", "x3"), (-np.pi, np.pi))), ("y",), _ishigami
-)
+ishigami = Problem("ishigami", _ranges(**dict.fromkeys(("x1", "x2", "x3"), (-np.pi, np.pi))), ("y",), _ishigami)
 
 borehole = Problem(
     "borehole",

@@ -34,9 +34,7 @@ class Picture:
 def figures_of(model: Model, o: int, statistics: Statistics) -> list[Picture]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-        pictures = [
-            _panel(partial(draw, output=o), caption) for draw, caption in _panels(model, o, statistics)
-        ]
+        pictures = [_panel(partial(draw, output=o), caption) for draw, caption in _panels(model, o, statistics)]
         if "degrees" in model.details["outputs"][model.outputs[o]]:
             figure = Figure(PANEL, layout="constrained")
             plot.degrees(model, output=o, figure=figure)
@@ -47,20 +45,14 @@ def figures_of(model: Model, o: int, statistics: Statistics) -> list[Picture]:
 def _panels(model: Model, o: int, statistics: Statistics) -> Iterator[tuple[Callable[..., object], str]]:
     if model.runs is not None:
         yield partial(plot.parity, model), "Each dot is a run. A perfect model puts them all on the line."
-        yield (
-            partial(plot.residuals, model),
-            "A pattern, or a lone dot far out, shows where the model is weak.",
-        )
+        yield (partial(plot.residuals, model), "A pattern, or a lone dot far out, shows where the model is weak.")
     if statistics.indices and len(model.inputs) > 1:
         caption = "Which inputs matter. A black line spans the doubt that the model's error leaves."
         yield partial(plot.sobol, statistics.indices), caption
     if statistics.spread:
         yield partial(plot.distribution, statistics.spread), "The values that it takes as the inputs vary."
     if "study" in model.details:
-        yield (
-            partial(plot.convergence, model),
-            "The error as runs were added. A dashed line is the tolerance.",
-        )
+        yield (partial(plot.convergence, model), "The error as runs were added. A dashed line is the tolerance.")
     if "leaderboard" in model.details["outputs"][model.outputs[o]]:
         caption = "The techniques that were tried. The errors above come from a separate, stricter test."
         yield partial(plot.leaderboard, model), caption
@@ -84,9 +76,7 @@ def _sections(model: Model, o: int) -> Picture:
     caption = "The model, with its 95% error band. Grey parts lie outside the region of the runs."
     if free > 1:
         point = model.decode(nominal_point(model)[None]).iloc[0]
-        values = (
-            f"{name} = {value if isinstance(value, str) else f'{value:.4g}'}" for name, value in point.items()
-        )
+        values = (f"{name} = {value if isinstance(value, str) else f'{value:.4g}'}" for name, value in point.items())
         which = f"the {USUAL_INPUTS} inputs that change it most" if free > USUAL_INPUTS else "each input"
         caption = (
             f"Cross-sections along {which}, with 95% error bands, and over each pair. Grey parts lie outside "

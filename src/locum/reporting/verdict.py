@@ -43,9 +43,7 @@ def influence(model: Model, output: OutputSummary, statistics: Statistics) -> st
         return f"{described(model, model.input_names[0])} is the only input."
     total = own["total"]
     order = sorted(model.domain.free.tolist(), key=lambda j: -total[j])
-    strong = [
-        f"{described(model, model.input_names[j])} {total[j]:.0%}" for j in order if total[j] >= _NEGLIGIBLE
-    ]
+    strong = [f"{described(model, model.input_names[j])} {total[j]:.0%}" for j in order if total[j] >= _NEGLIGIBLE]
     weak = [model.input_names[j] for j in order if total[j] < _NEGLIGIBLE]
     words = [f"Share of its variance that each input has a part in: {listing(strong, 6)}."] if strong else []
     if weak:
@@ -66,9 +64,7 @@ def failures(model: Model) -> str:
         f"That is right for {failure['rule_accuracy']:.0%} of the runs."
     )
     if "accuracy" in failure:
-        words += (
-            f" The model's own forecast of failure was right for {failure['accuracy']:.0%} of held-out runs."
-        )
+        words += f" The model's own forecast of failure was right for {failure['accuracy']:.0%} of held-out runs."
     return words
 
 
@@ -78,17 +74,13 @@ def treatment(model: Model) -> list[str]:
         lines.append(f"Columns not used: {unused}.")
     logs = {name: None for entry in model.details["outputs"].values() for name in entry.get("logs", ())}
     if logs:
-        lines.append(
-            f"Logarithms of {listing(logs)} were used in fitting. All results are in the original units."
-        )
+        lines.append(f"Logarithms of {listing(logs)} were used in fitting. All results are in the original units.")
     return lines or ["Nothing: every run was used as it is."]
 
 
 def advice(model: Model, outputs: Sequence[OutputSummary]) -> list[str]:
     if model.errors is None:
-        return [
-            "Validate the model before relying on it: fit it with cross-validation, or test it on new runs."
-        ]
+        return ["Validate the model before relying on it: fit it with cross-validation, or test it on new runs."]
     lines: list[str] = []
     if weak := [output for output in outputs if output.rrms >= _GOOD_RRMS]:
         lines += _for_accuracy(model, weak)

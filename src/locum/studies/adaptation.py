@@ -114,9 +114,7 @@ def _outputs(simulator: Any, given: Any) -> list[str] | None:
     if not isinstance(simulator, Command):
         return names
     if names and not set(names) <= set(simulator.outputs):
-        raise LocumError(
-            f"The command's outputs are {listing(simulator.outputs)}. Name them in locum.Command."
-        )
+        raise LocumError(f"The command's outputs are {listing(simulator.outputs)}. Name them in locum.Command.")
     return names or list(simulator.outputs)
 
 
@@ -125,9 +123,7 @@ def _places(simulator: Any, journal: Any, executor: Any) -> tuple[Path | None, P
     if journal is not None and not isinstance(journal, str | os.PathLike):
         raise LocumError(f"journal must be a file name, such as 'runs.jsonl', not {journal!r}.")
     path = None if journal is None else Path(os.path.realpath(journal))
-    beside = path and path.with_name(
-        f"{path.stem}-runs" if path.stem != "runs" or not path.suffix else "runs"
-    )
+    beside = path and path.with_name(f"{path.stem}-runs" if path.stem != "runs" or not path.suffix else "runs")
     if not isinstance(simulator, Command):
         return path, None if executor is None else beside
     if path is not None:

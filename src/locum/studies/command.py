@@ -74,9 +74,7 @@ class Command:
         }
         for name, value in settled.items():
             object.__setattr__(self, name, value)
-        if self.timeout is not None and not (
-            isinstance(self.timeout, Real) and 0 < float(self.timeout) < math.inf
-        ):
+        if self.timeout is not None and not (isinstance(self.timeout, Real) and 0 < float(self.timeout) < math.inf):
             raise LocumError(f"timeout must be a number of seconds above 0, not {self.timeout!r}.")
         if type(self.retries) is not int or self.retries < 0:
             raise LocumError(f"retries must be a whole number from 0 up, not {self.retries!r}.")
@@ -86,9 +84,7 @@ class Command:
     @property
     def identity(self) -> dict[str, Any]:
         """What decides a run's outputs, as far as can be seen from here."""
-        digests = {
-            name: hashlib.sha256(ascii(text).encode()).hexdigest() for name, text in self.texts.items()
-        }
+        digests = {name: hashlib.sha256(ascii(text).encode()).hexdigest() for name, text in self.texts.items()}
         outputs = dict(self.outputs) if isinstance(self.outputs, Mapping) else list(self.outputs)
         return {"command": list(self.arguments), "templates": digests, "outputs": outputs}
 
@@ -100,8 +96,7 @@ class Command:
             strays -= {f"{{{name}}}" for name in self._values(example, 0)}
             raise LocumError(
                 f"The command never receives {listing(map(repr, unused))}. Write {{{unused[0]}}} in an "
-                "argument or a template."
-                + (f" These name no input: {listing(sorted(strays))}." if strays else "")
+                "argument or a template." + (f" These name no input: {listing(sorted(strays))}." if strays else "")
             )
         program = self._order(example, 0)["arguments"][0]
         found = shutil.which(program, path=self.environment.get("PATH")) or self._made_in_run(program)
@@ -181,9 +176,7 @@ def _attempt(order: dict[str, Any]) -> dict[str, Any]:
     )
     if (end := supervisor.read_record(supervisor.state_file(folder, "end"))) is None:
         cause = finished.stderr.decode(errors="replace").strip()[-LONGEST_MESSAGE:]
-        raise LocumError(
-            f"The run in {folder} " + (f"could not be made: {cause}" if cause else "was stopped.")
-        )
+        raise LocumError(f"The run in {folder} " + (f"could not be made: {cause}" if cause else "was stopped."))
     return end
 
 

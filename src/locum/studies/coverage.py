@@ -33,9 +33,7 @@ class Coverage:
     points: Matrix
 
     @staticmethod
-    def of(
-        model: Model, outputs: list[int], region: Region, points: Matrix, rng: np.random.Generator
-    ) -> Coverage:
+    def of(model: Model, outputs: list[int], region: Region, points: Matrix, rng: np.random.Generator) -> Coverage:
         """An input's distances count by how much the model changes with it, and noise blurs each point."""
         unit = region.sample(_PROBES, rng)
         probes, others = region.at(unit), rng.permutation(unit)

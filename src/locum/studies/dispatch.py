@@ -91,9 +91,7 @@ class Dispatcher:
         with self._changed:
             if self._fault or self.failing or not self._queue:
                 return []
-            share = (
-                -(-len(self._queue) // max(self.slots - self._threads, 1)) if self.simulator.vectorized else 1
-            )
+            share = -(-len(self._queue) // max(self.slots - self._threads, 1)) if self.simulator.vectorized else 1
             return [self._queue.popleft() for _ in range(share)]
 
     def _work(self, numbers: list[int]) -> None:

@@ -19,9 +19,7 @@ _HISTORY = ("runs", "technique", "rrms", "best")
 def history_entry(settings: Settings, ledger: Ledger, model: Model) -> dict[str, Any]:
     entry: dict[str, Any] = {"runs": len(ledger.runs), "technique": model.recipe.method.name}
     if model.errors is not None:
-        entry["rrms"] = dict(
-            zip(model.outputs, map(finite_or_none, np.ravel(model.errors.rrms)), strict=True)
-        )
+        entry["rrms"] = dict(zip(model.outputs, map(finite_or_none, np.ravel(model.errors.rrms)), strict=True))
     if (objective := settings.goal.among(ledger.runs.outputs).objective) is not None:
         best = _best_run(settings, ledger)
         entry["best"] = best and best["outputs"][objective]
@@ -38,9 +36,7 @@ def with_findings(
         "tolerance": settings.tolerance,
         "budget": settings.budget,
         "runs": ledger.made,
-        "failed": [
-            {"row": ledger.numbers.index(n), "run": n, "error": why} for n, why in ledger.errors.items()
-        ],
+        "failed": [{"row": ledger.numbers.index(n), "run": n, "error": why} for n, why in ledger.errors.items()],
         "history": [*history, history_entry(settings, ledger, model)],
     }
     if settings.goal.objective is not None:

@@ -128,9 +128,7 @@ def _common_sign(values: Vector) -> float:
 def _output(name: str | int, outputs: Sequence[str]) -> str:
     if name is True:
         if len(outputs) > 1:
-            raise LocumError(
-                f"There are {len(outputs)} outputs, so name the objective, such as {outputs[0]!r}."
-            )
+            raise LocumError(f"There are {len(outputs)} outputs, so name the objective, such as {outputs[0]!r}.")
         return outputs[0]
     if isinstance(name, int) and 0 <= name < len(outputs):
         return outputs[name]
@@ -140,12 +138,8 @@ def _output(name: str | int, outputs: Sequence[str]) -> str:
 def _limit(name: Any, ends: Any) -> Limit:
     pair = isinstance(ends, list | tuple | np.ndarray) and len(ends) == 2
     if not (pair and all(end is None or (isinstance(end, Real) and end == end) for end in ends)):
-        raise LocumError(
-            f"The limit on {name!r} must be (low, high), with None for an open end, not {ends!r}."
-        )
+        raise LocumError(f"The limit on {name!r} must be (low, high), with None for an open end, not {ends!r}.")
     low, high = -np.inf if ends[0] is None else float(ends[0]), np.inf if ends[1] is None else float(ends[1])
     if not low < high:
-        raise LocumError(
-            f"No point can meet the limit on {name!r}: its low end, {low:g}, must be below {high:g}."
-        )
+        raise LocumError(f"No point can meet the limit on {name!r}: its low end, {low:g}, must be below {high:g}.")
     return Limit(name, low, high)

@@ -51,9 +51,7 @@ class Ground:
         solver which fails now and then everywhere rules out no place."""
         if self.failure is None:
             return _SAFE
-        return _SAFE * float(
-            self.success(self.region.at(self.region.sample(256, np.random.default_rng(0)))).max()
-        )
+        return _SAFE * float(self.success(self.region.at(self.region.sample(256, np.random.default_rng(0)))).max())
 
     def open(self, points: Matrix) -> Mask:
         """Which points are new, within the region, and likely to finish."""

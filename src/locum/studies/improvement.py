@@ -59,12 +59,8 @@ class Seeker:
     @cached_property
     def _spreads(self) -> Vector:
         region = self.ground.region
-        values = np.ma.masked_invalid(
-            self.model.form(region.at(region.sample(128, np.random.default_rng(0))))
-        )
-        return np.maximum(
-            values.std(axis=0).filled(1.0), 1e-12 * abs(values).max(axis=0).filled(1.0) + 1e-150
-        )
+        values = np.ma.masked_invalid(self.model.form(region.at(region.sample(128, np.random.default_rng(0)))))
+        return np.maximum(values.std(axis=0).filled(1.0), 1e-12 * abs(values).max(axis=0).filled(1.0) + 1e-150)
 
     def _hints(self) -> Matrix:
         return self.ground.region.unit(self._rivals[0][:_HINTS])
@@ -89,9 +85,7 @@ class Seeker:
         before = after = None
         if len(self.ground.pending):
             known = self.finished[Job().subsample(len(self.finished), MOST_POINTS)]
-            before = Coverage.of(
-                self.model, [self.model.outputs.index(o) for o in goal.outputs], region, known, rng
-            )
+            before = Coverage.of(self.model, [self.model.outputs.index(o) for o in goal.outputs], region, known, rng)
             after = before.including(self.ground.pending)
 
         def score(unit: Matrix) -> Vector:
@@ -164,11 +158,7 @@ class Seeker:
             upper, lower = np.split(np.column_stack(self._standing(region.at(ends))), 2)
             return (upper - lower).T / np.subtract(*np.split(ends, 2)).sum(axis=1)
 
-        within = {
-            "type": "ineq",
-            "fun": lambda at: -values(at)[1:] - 1e-11,
-            "jac": lambda at: -slopes(at)[1:],
-        }
+        within = {"type": "ineq", "fun": lambda at: -values(at)[1:] - 1e-11, "jac": lambda at: -slopes(at)[1:]}
         found = minimize(
             lambda at: values(at)[0],
             unit[moving],

@@ -53,9 +53,7 @@ class Journal:
     def home(self) -> Path | None:
         """The folder of the runs' own files. It moves with the journal."""
         folder = self.header["folder"]
-        return (
-            None if self.path is None or folder is None else Path(os.path.normpath(self.path.parent / folder))
-        )
+        return None if self.path is None or folder is None else Path(os.path.normpath(self.path.parent / folder))
 
     def ended(self) -> dict[int, Outcome]:
         """The outcomes so far, in the order in which they came."""

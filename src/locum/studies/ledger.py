@@ -56,9 +56,7 @@ class Start:
                 raise LocumError(f"start has {len(start.x)} points and {start.y.rows} rows of outputs.")
             return start
         if not (is_pandas(given, "DataFrame") or isinstance(given, Mapping)):
-            raise LocumError(
-                "start must be a table, a pair (x, y), a model, or the file of one or of a journal."
-            )
+            raise LocumError("start must be a table, a pair (x, y), a model, or the file of one or of a journal.")
         names = list(given)
         used = [names[find_name(axis.name, names)] for axis in space.axes]
         others = Table.of({name: given[name] for name in names if name not in used}, "start")
@@ -77,10 +75,7 @@ class Start:
         x = np.array([journal.points[number] for number in outcomes], object)
         points = _checked(space, dict(zip(inputs, x.T, strict=True)) if space.named else x)
         return Start(
-            points,
-            Table(
-                "start", list(y.T), len(y), names if isinstance(model, dict) else None, flat=len(names) == 1
-            ),
+            points, Table("start", list(y.T), len(y), names if isinstance(model, dict) else None, flat=len(names) == 1)
         )
 
     def outputs(self, names: Sequence[str], named: bool) -> Matrix:
@@ -113,8 +108,7 @@ class Ledger:
         x = points_of(space, journal, list(outcomes))
         y = np.array([_row(each, names) for each in outcomes.values()]).reshape(len(x), len(names))
         errors = {
-            number: each.error
-            or f"The simulator returned {each.y!r:.200}, and the outputs are {listing(names)}."
+            number: each.error or f"The simulator returned {each.y!r:.200}, and the outputs are {listing(names)}."
             for (number, each), row in zip(outcomes.items(), y, strict=True)
             if np.isnan(row).any()
         }
@@ -145,9 +139,7 @@ def points_of(space: Space, journal: Journal, numbers: Sequence[int]) -> Matrix:
     return space.read([journal.points[number] for number in numbers])
 
 
-def _output_names(
-    given: Sequence[str] | None, example: Outputs, start: Start | None
-) -> tuple[list[str], bool]:
+def _output_names(given: Sequence[str] | None, example: Outputs, start: Start | None) -> tuple[list[str], bool]:
     """The outputs' names, and whether they are the user's or the simulator's own."""
     if given is not None:
         return list(given), True
@@ -162,9 +154,7 @@ def _output_names(
 
 
 def _names_in(y: Any) -> list[str]:
-    return (
-        list(y) if isinstance(y, dict) else [f"y{o}" for o in range(len(y))] if isinstance(y, list) else ["y"]
-    )
+    return list(y) if isinstance(y, dict) else [f"y{o}" for o in range(len(y))] if isinstance(y, list) else ["y"]
 
 
 def _row(outcome: Outcome, names: Sequence[str]) -> np.ndarray:

@@ -34,11 +34,7 @@ class Status:
 
     def __str__(self) -> str:
         parts = [f"{self.ended} of {self.budget} runs"]
-        parts += [
-            f"{count} {what}"
-            for what, count in (("failed", self.failed), ("under way", self.running))
-            if count
-        ]
+        parts += [f"{count} {what}" for what, count in (("failed", self.failed), ("under way", self.running)) if count]
         parts += [] if self.rrms is None else [f"RRMS {self.rrms:.2g}"]
         return ", ".join(parts + ([] if self.best is None else [f"best {self.best:.6g}"]))
 
@@ -64,6 +60,4 @@ def status_reporter(progress: Progress) -> Iterator[Callable[[Status], None]]:
         columns = bars.BarColumn(), bars.TextColumn("{task.description}"), bars.TimeElapsedColumn()
         with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
             task = display.add_task("")
-            yield lambda now: display.update(
-                task, description=str(now), completed=now.ended, total=now.budget
-            )
+            yield lambda now: display.update(task, description=str(now), completed=now.ended, total=now.budget)

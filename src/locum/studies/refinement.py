@@ -21,9 +21,7 @@ _POOL = 4096
 _CANDIDATES = 600
 _STRETCH = 50.0
 _AT_ONCE = 60  # points from one set of candidates
-_TRUST = (
-    0.8  # a few held-out errors are a noisy guide, so their contrasts are taken to this power (empirical)
-)
+_TRUST = 0.8  # a few held-out errors are a noisy guide, so their contrasts are taken to this power (empirical)
 
 
 def refining_points(
@@ -74,9 +72,7 @@ def _amplitude_at(coverage: Coverage, misses: Vector, points: Matrix) -> Vector:
     return local + 0.02 * np.median(local)
 
 
-def _greedy(
-    coverage: Coverage, pool: Matrix, worth: Vector, count: int, rng: np.random.Generator
-) -> IntVector:
+def _greedy(coverage: Coverage, pool: Matrix, worth: Vector, count: int, rng: np.random.Generator) -> IntVector:
     """Candidates, which are also the integral's nodes, are drawn from the pool where the error is large."""
     odds = np.sqrt(worth * coverage.variance(pool)) + 1e-150
     shares = np.minimum(_CANDIDATES * odds / odds.sum(), 1.0)

@@ -53,9 +53,7 @@ class Region:
                 f"The runs never varied {names[unfree[0]]!r} by itself, so the model cannot say what it does."
             )
         held = dict(zip(domain.fixed.tolist(), domain.values.tolist(), strict=True))
-        held |= {
-            j: _value(model.inputs[j], spec) for j, spec in given.items() if isinstance(spec, Real | str)
-        }
+        held |= {j: _value(model.inputs[j], spec) for j, spec in given.items() if isinstance(spec, Real | str)}
         free = [j for j in domain.free.tolist() if j not in held]
         if not free:
             raise LocumError("No input is free to vary, so there is no point to choose.")
@@ -147,6 +145,4 @@ def _axis(each: Input, spec: Any, seen: Vector | None) -> Axis:
         return Axis(each.name, each.marginal)
     low, high = float(each.low), float(each.high)
     decades = seen is not None and 0 < 20 * low < high and np.nanmedian(seen) < high / 4
-    return Axis(
-        each.name, Marginal("loguniform", {"a": low, "b": high}) if decades else Marginal.uniform(low, high)
-    )
+    return Axis(each.name, Marginal("loguniform", {"a": low, "b": high}) if decades else Marginal.uniform(low, high))

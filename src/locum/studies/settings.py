@@ -47,9 +47,7 @@ class Settings:
     options: dict[str, Any]
 
     @staticmethod
-    def of(
-        space: Space, technique: Any, goal: Goal, sizes: Mapping[str, Any], options: Mapping[str, Any]
-    ) -> Settings:
+    def of(space: Space, technique: Any, goal: Goal, sizes: Mapping[str, Any], options: Mapping[str, Any]) -> Settings:
         """`sizes` has the tolerance, budget, initial, batch and seed as the user gave them."""
         inputs, seeking, tolerance = len(space.axes), goal.objective is not None, sizes["tolerance"]
         if tolerance is not None and (
@@ -90,9 +88,7 @@ class Settings:
         if outputs is not None:
             self.goal.among(outputs)
             read_bounds(self.options.get("bounds"), tuple(outputs))
-        unit = latin_hypercube(
-            2 * self.least_rows + 8, np.empty((0, len(self.space.axes))), np.random.default_rng(0)
-        )
+        unit = latin_hypercube(2 * self.least_rows + 8, np.empty((0, len(self.space.axes))), np.random.default_rng(0))
         x = np.unique(self.space.at(unit), axis=0)
         if len(x) >= self.least_rows:
             runs = Runs(inputs_of(self.space), ("y",), x, self.space.ranks(x).sum(axis=1, keepdims=True))
@@ -147,9 +143,7 @@ def _checked(options: Mapping[str, Any], needs_errors: bool) -> dict[str, Any]:
     simple = {each.name for each in fields(Options)}
     Options(**{name: value for name, value in checked.items() if name in simple})
     if needs_errors and checked.get("cv", "auto") is None:
-        raise LocumError(
-            "Only a validated error can meet a tolerance, so a study with one cannot take cv=None."
-        )
+        raise LocumError("Only a validated error can meet a tolerance, so a study with one cannot take cv=None.")
     if checked.get("failed") == "raise":
         raise LocumError("A study records failed runs and goes on, so it cannot take failed='raise'.")
     if np.ndim(checked.get("noise_variance", 0.0)):

@@ -70,9 +70,7 @@ class Simulator:
     @staticmethod
     def of(solver: Any, space: Space, vectorized: bool) -> "Simulator":
         if not (callable(solver) or isinstance(solver, Command)):
-            raise LocumError(
-                f"The simulator must be a function of a point or a locum.Command, not {solver!r}."
-            )
+            raise LocumError(f"The simulator must be a function of a point or a locum.Command, not {solver!r}.")
         if vectorized and isinstance(solver, Command):
             raise LocumError("A command makes one run at a time, so it cannot be vectorized.")
         return Simulator(solver, tuple(str(axis.name) for axis in space.axes), space.named, bool(vectorized))

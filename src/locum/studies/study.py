@@ -177,6 +177,4 @@ class Study:
             if ledger.made == len(ledger.errors):
                 self.journal.set_aside(list(ledger.errors))
             raise LocumError(f"A model needs two finished runs, and there are {ledger.finished}. {cause}")
-        return with_findings(
-            model or self._fit_model(ledger), self.settings, self.journal, ledger, reason, notice
-        )
+        return with_findings(model or self._fit_model(ledger), self.settings, self.journal, ledger, reason, notice)

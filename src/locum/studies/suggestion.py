@@ -52,10 +52,7 @@ def suggest(
         seed: Decides every random choice.
     """
     require_model(model, "suggest")
-    n, rng = (
-        whole_number(n, "n, the number of points,", 1),
-        np.random.default_rng(whole_number(seed, "seed", 0)),
-    )
+    n, rng = (whole_number(n, "n, the number of points,", 1), np.random.default_rng(whole_number(seed, "seed", 0)))
     if n > _MOST_POINTS:
         raise LocumError(f"suggest chooses up to {_MOST_POINTS:,} points. For more, use locum.design.")
     goal = Goal.of(maximize, minimize, limits).among(model.outputs)
@@ -89,9 +86,7 @@ def _ground(model: Model, region: Region, pending: Any, seed: int) -> Ground:
     return Ground(region, none if model.runs is None else model.runs.x, waiting, failure, _SAME_RUN)
 
 
-def _require_attainable(
-    model: Model, ground: Ground, goal: Goal, explore: bool, rng: np.random.Generator
-) -> None:
+def _require_attainable(model: Model, ground: Ground, goal: Goal, explore: bool, rng: np.random.Generator) -> None:
     """Refuse limits that the model's best point for them misses; when exploring, only if that is sure."""
     if not goal.limits:
         return
@@ -103,9 +98,7 @@ def _require_attainable(
         return
     y = dict(zip(model.outputs, model.form(nearest)[0], strict=True))
     reached = listing(f"{limit.output} = {y[str(limit.output)]:.6g}" for limit in goal.limits)
-    message = (
-        f"By the model, no point meets {' and '.join(map(str, goal.limits))}: the nearest has {reached}."
-    )
+    message = f"By the model, no point meets {' and '.join(map(str, goal.limits))}: the nearest has {reached}."
     likeliest = next_points(model, anywhere, towards, 1, rng) if explore else nearest
     chance = chance_of_meeting(model, np.vstack([nearest, likeliest]), goal.limits).max()
     if not explore or chance < _HOPELESS:
@@ -123,9 +116,7 @@ def _notify_of_best_run(model: Model, ground: Ground, points: Matrix) -> None:
     if len(points) and len(ground.made):
         gap, row = ground.region.tree(ground.made).query(ground.region.coordinates(points[:1]))
         if gap[0] < _SAME_RUN:
-            notify(
-                f"The optimum has been run already, as row {row[0]} of the runs. This point is next to it."
-            )
+            notify(f"The optimum has been run already, as row {row[0]} of the runs. This point is next to it.")
 
 
 def _table(model: Model, ground: Ground, goal: Goal, points: Matrix) -> "pd.DataFrame":

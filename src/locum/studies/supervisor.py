@@ -124,9 +124,7 @@ def _run(folder: Path, order: dict[str, Any]) -> dict[str, Any] | None:
         stopped, seconds = state_file(folder, "stop").exists(), time.monotonic() - began
         if stopped or seconds > (order["timeout"] or seconds):
             _end_tree(psutil.Process(), process.pid)
-            return (
-                None if stopped else {"fault": f"timed out after {order['timeout']:g} s", "seconds": seconds}
-            )
+            return None if stopped else {"fault": f"timed out after {order['timeout']:g} s", "seconds": seconds}
     seconds = time.monotonic() - began
     if status < 0 or status > 128:  # a shutdown may reach the command a moment before it reaches this process
         time.sleep(2 * _POLL)

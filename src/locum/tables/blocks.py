@@ -70,9 +70,7 @@ def _transposed(rows: Sequence[Sequence[str]], width: int) -> list[list[str]]:
     return [[row[i] for row in rows] for i in range(width)]
 
 
-def named_columns(
-    names: Sequence[str], columns: Sequence[pa.ChunkedArray]
-) -> tuple[list[str], list[pa.ChunkedArray]]:
+def named_columns(names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> tuple[list[str], list[pa.ChunkedArray]]:
     """Drop the columns that have neither a name nor a value, and number the others that have no name."""
     kept = [
         (tidy_text(name) or f"column{i + 1}", cells)
@@ -94,9 +92,7 @@ def _aligned(
             "so the columns are called column1, column2 and so on."
         )
     elif all(len(row.cells) == len(names) + 1 for row in rows) and _are_row_labels(rows, len(names)):
-        notices.append(
-            f"{source}: each row has one cell more than the header. The first is taken for a label."
-        )
+        notices.append(f"{source}: each row has one cell more than the header. The first is taken for a label.")
         rows = [replace(row, cells=row.cells[1:]) for row in rows]
     needed = Row(0, names).width or len(names)
     short = [row for row in rows if len(row.cells) < needed]
@@ -138,9 +134,7 @@ def _without_summaries(rows: list[Row], source: str, notices: list[str]) -> list
 def _skipped(block: Block, source: str) -> list[str]:
     """Name the lines among the runs that are passed over, unless they are plainly comments."""
     width = len(block.rows[0].cells)
-    lines = [
-        row.line for row in block.asides if not row.is_comment or (len(row.cells) == width and row.has_values)
-    ]
+    lines = [row.line for row in block.asides if not row.is_comment or (len(row.cells) == width and row.has_values)]
     return [f"{source}: lines {listing(lines)} are comments or free text, and are left out."] if lines else []
 
 

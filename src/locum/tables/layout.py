@@ -184,11 +184,7 @@ def _nearest_heading(rows: Sequence[Row], run: Row, separator: str) -> Heading:
 
 def _fit(names: Sequence[str], run: Row) -> int:
     filled = [name for name in names if name]
-    if (
-        2 * len(filled) < sum(map(bool, run.cells))
-        or any(map(is_number, filled))
-        or not any(map(is_word, filled))
-    ):
+    if 2 * len(filled) < sum(map(bool, run.cells)) or any(map(is_number, filled)) or not any(map(is_word, filled)):
         return 0
     if len(names) == 1:
         return 2 if len(run.cells) == 1 and "," not in names[0] else 0

@@ -48,12 +48,7 @@ def read_table(
         text: Columns to keep as text (categories), even where they look like numbers.
     """
     reading = Reading(
-        block=block,
-        sheet=sheet,
-        separator=separator,
-        decimal=decimal,
-        missing=_words(missing),
-        text=_words(text),
+        block=block, sheet=sheet, separator=separator, decimal=decimal, missing=_words(missing), text=_words(text)
     )
     return open_table(path, reading).frame(None if columns is None else _words(columns))
 
@@ -111,9 +106,7 @@ def _whole_table(stream: BufferedReader, source: str, reading: Reading) -> Table
     return (workbook_table if kind == _ZIP else text_table)(stream.read(), source, reading)
 
 
-def _parquet_pieces(
-    stream: BufferedReader, source: str, reading: Reading, rows: int | None
-) -> Iterator[Table]:
+def _parquet_pieces(stream: BufferedReader, source: str, reading: Reading, rows: int | None) -> Iterator[Table]:
     from pyarrow import parquet
 
     try:

@@ -12,18 +12,14 @@ from locum.errors import LocumError, listing, notify
 from locum.tables.spelling import is_word
 from locum.tables.table import Table
 
-_COUNTED = (
-    r"run|case|sample|eval(?:uation)?|design|point|dp|job|file|sim(?:ulation)?|trial|test|row|exp(?:eriment)?"
-)
+_COUNTED = r"run|case|sample|eval(?:uation)?|design|point|dp|job|file|sim(?:ulation)?|trial|test|row|exp(?:eriment)?"
 _NUMBER = r"id|no\.?|nr\.?|num|number|index|idx|#"
 _NUMBERING = re.compile(rf"(?:(?:{_COUNTED})[ _-]?)?(?:{_NUMBER})|unnamed: \d+", re.IGNORECASE)
 _COUNTER = re.compile(_COUNTED, re.IGNORECASE)
 _CLOCK = re.compile(r"time|iter(?:ation)?|(?:time[ _]?)?step", re.IGNORECASE)
 _DESIGN_POINT = re.compile(r"(?:dp|run|design point)[ _]?\d+", re.IGNORECASE)
 # Dakota's responses, and columns that Aviary's decks mark.
-_RESULT = re.compile(
-    r"(?:response_fn|obj_fn|nln_(?:in)?eq_con|least_sq_term)(?:_\d+)?|.*[(,] ?output\)", re.I
-)
+_RESULT = re.compile(r"(?:response_fn|obj_fn|nln_(?:in)?eq_con|least_sq_term)(?:_\d+)?|.*[(,] ?output\)", re.I)
 # How ANSYS Workbench ends the descriptions of its output parameters.
 _RESULT_LABEL = re.compile(r".* (?:Maximum|Minimum|Average|Reported Frequency|Load Multiplier)(?: \[.*\])?")
 _SERIES_OF_RESULTS = re.compile(r"(y|out|output)_?\d+", re.IGNORECASE)

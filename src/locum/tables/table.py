@@ -35,9 +35,7 @@ class Reading:
         if self.decimal not in (None, ".", ","):
             raise LocumError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
         if self.separator is not None and self.separator not in [*"\t ,;:|&~^@/"]:
-            raise LocumError(
-                f"The separator must be a tab, a space or one of ,;:|&~^@/ and not {self.separator!r}."
-            )
+            raise LocumError(f"The separator must be a tab, a space or one of ,;:|&~^@/ and not {self.separator!r}.")
 
 
 @dataclass(frozen=True)
@@ -69,9 +67,7 @@ class Table:
         with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Arrow releases the GIL
             columns = (threads.map if len(self.lines) > _THREADED_ROWS else map)(self.values, found)
             frame = pd.DataFrame(dict(zip(found, columns, strict=True)), copy=False)
-        frame.attrs = {
-            key: dict(value) for key, value in [("units", self.units), ("labels", self.labels)] if value
-        }
+        frame.attrs = {key: dict(value) for key, value in [("units", self.units), ("labels", self.labels)] if value}
         return frame
 
     def values(self, name: str) -> pd.Series:

@@ -91,9 +91,7 @@ def _head(content: bytes) -> tuple[list[str], bool]:
     return lines, start >= len(content)
 
 
-def _regular_table(
-    content: bytes, head: list[str], source: str, separator: str, reading: Reading
-) -> Table | None:
+def _regular_table(content: bytes, head: list[str], source: str, separator: str, reading: Reading) -> Table | None:
     """The fast way: Arrow splits the rows, if every line from the first run on is a run like it."""
     blocks = find_blocks(split_rows(head, separator), separator) if separator in (*DELIMITERS, SPACES) else []
     if len(blocks) != 1 or blocks[0].heading.fit != 2 or blocks[0].asides:
@@ -137,9 +135,7 @@ def _all_runs(columns: list[pa.ChunkedArray]) -> bool:
     starts = pc.utf8_ltrim_whitespace(columns[0])
     if any(pc.any(pc.starts_with(starts, mark)).as_py() for mark in COMMENT_MARKS):
         return False
-    return starts[-1].as_py().lower().rstrip(": ") not in SUMMARY_LABELS and any(
-        map(_all_numbers, columns[1:])
-    )
+    return starts[-1].as_py().lower().rstrip(": ") not in SUMMARY_LABELS and any(map(_all_numbers, columns[1:]))
 
 
 def _all_numbers(cells: pa.ChunkedArray) -> bool:

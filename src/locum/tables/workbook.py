@@ -53,15 +53,11 @@ def _sheets(content: bytes, source: str) -> dict[str, list[Row]]:
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some programs state too small a range, which would cut the table
-            sheets = {
-                sheet.title: _rows(list(sheet.iter_rows(values_only=True))) for sheet in book.worksheets
-            }
+            sheets = {sheet.title: _rows(list(sheet.iter_rows(values_only=True))) for sheet in book.worksheets}
     except LocumError:
         raise
     except (*_DAMAGE, *_DAMAGE_IN_VALUES) as error:
-        raise LocumError(
-            f"{source} is damaged, or is no xlsx workbook. Save it again as xlsx or CSV."
-        ) from error
+        raise LocumError(f"{source} is damaged, or is no xlsx workbook. Save it again as xlsx or CSV.") from error
     return sheets or {"": []}
 
 

@@ -34,9 +34,7 @@ def as_technique(technique: object) -> Technique:
     if isinstance(technique, type) and issubclass(technique, Technique):
         return technique()
     if not isinstance(technique, Technique):
-        raise LocumError(
-            f"A technique is a name such as 'gp' or an object such as locum.GP(), not {technique!r}."
-        )
+        raise LocumError(f"A technique is a name such as 'gp' or an object such as locum.GP(), not {technique!r}.")
     return technique
 
 

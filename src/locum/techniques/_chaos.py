@@ -14,16 +14,7 @@ from locum.forms.elementwise import LOG, SQRT, SQUARE, elementwise
 from locum.forms.polynomial import Polynomial
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Mask, Matrix, Vector
 from locum.numerics.distributions import Marginal
-from locum.numerics.polynomials import (
-    Basis,
-    Family,
-    family,
-    legendre,
-    product_slopes,
-    products,
-    quadrature,
-    stieltjes,
-)
+from locum.numerics.polynomials import Basis, Family, family, legendre, product_slopes, products, quadrature, stieltjes
 from locum.training import Column, Fit, Sample
 from locum.training.formula import formula_of
 
@@ -225,9 +216,7 @@ def _heavy_tailed(marginal: Marginal, log: bool) -> bool:
     return own.degree < _TAIL_DEGREE or own.b[-1] > 2.5 * own.b[_TAIL_DEGREE // 2]
 
 
-def _warped(
-    sample: Sample, families: list[Family], heavy: dict[int, Marginal], highest: list[int]
-) -> Regression:
+def _warped(sample: Sample, families: list[Family], heavy: dict[int, Marginal], highest: list[int]) -> Regression:
     families, count = list(families), len(families)
     parts: list[Form] = [elementwise(count, sources=[j]) for j in range(count)]
     for j, marginal in heavy.items():
@@ -258,9 +247,7 @@ def best_fit(candidates: list[Regression], solve: Callable[[Regression], tuple[F
     return min(results, key=lambda result: np.nan_to_num(result[1], nan=np.inf))[0]
 
 
-def _with_noise_weights(
-    regression: Regression, solve: Callable[[Regression], tuple[Fit, float]]
-) -> Regression:
+def _with_noise_weights(regression: Regression, solve: Callable[[Regression], tuple[Fit, float]]) -> Regression:
     """Rows weighted by 1 / (known noise + the model's own error), the latter from a first fit."""
     sample = regression.sample
     if sample.noise_variance is None or not sample.noise_variance.any():

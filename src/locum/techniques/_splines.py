@@ -47,9 +47,7 @@ def clamped(low: Vector, high: Vector) -> Form:
     return chain(floored, elementwise(len(low), FLOOR, knee=-high, gain=-1.0))
 
 
-def interpolation_variance(
-    inputs: int, table: np.ndarray, lines: Sequence[Line], at_nodes: np.ndarray
-) -> Form:
+def interpolation_variance(inputs: int, table: np.ndarray, lines: Sequence[Line], at_nodes: np.ndarray) -> Form:
     """The remainder of interpolation, squared: for each line, the table's local divided differences times
     a tent on each interval. Beyond the ends, the curvature that a tangent misses. `at_nodes` is added."""
     lines = [line._replace(order=min(line.order, len(line.nodes) - 1)) for line in lines]
@@ -81,9 +79,7 @@ def _stencils(line: Line) -> Any:
     nodes = np.arange(len(line.nodes)).repeat(3)
     nearest = nodes - line.order // 2 + np.resize([-1, 0, 1], len(nodes))
     count = len(line.nodes) - line.order
-    return sparse.csr_array(
-        (np.full(len(nodes), 1 / 3), (nodes, nearest.clip(0, count - 1))), (len(line.nodes), count)
-    )
+    return sparse.csr_array((np.full(len(nodes), 1 / 3), (nodes, nearest.clip(0, count - 1))), (len(line.nodes), count))
 
 
 def _pooling(nodes: Vector, most: float) -> tuple[Vector, Any]:

@@ -79,9 +79,7 @@ class PCE(Technique):
         if self.selection != "loo" and not (isinstance(self.selection, int) and self.selection > 1):
             self._refuse("selection", '"loo" or a number of folds from 2 up')
         caps = self.input_degrees
-        if caps is not None and not _whole_table(
-            [list(caps.values()) if isinstance(caps, Mapping) else caps]
-        ):
+        if caps is not None and not _whole_table([list(caps.values()) if isinstance(caps, Mapping) else caps]):
             self._refuse("input_degrees", "whole numbers from 0 up, in a list or by name")
         if self.indices is not None:
             if (self.degree, self.q, self.interactions) != (None, 1, None) or caps is not None:
@@ -115,9 +113,7 @@ class PCE(Technique):
             }
             for trial in trials
         ]
-        details = {
-            key: table[trials.index(best)][key] for key in ("degree", "terms", "rows_per_term", "condition")
-        }
+        details = {key: table[trials.index(best)][key] for key in ("degree", "terms", "rows_per_term", "condition")}
         error = max(best.training_error**2 * rows / max(rows - len(best.indices), 1), 1e-30)
         fit = Fit(
             form=regression.expansion(best.indices, best.coefficients),
@@ -211,9 +207,7 @@ class PCE(Technique):
             coefficients = factors.solve(targets, size)
             residuals = targets - factors.terms[:size].T @ coefficients
             training = float(np.sqrt(np.mean(residuals[:rows] ** 2)))
-            held_out, correction = (
-                (judge.error(residuals, size), judge.correction(size)) if validate else (np.nan, 1.0)
-            )
+            held_out, correction = (judge.error(residuals, size), judge.correction(size)) if validate else (np.nan, 1.0)
             used = indices[factors.kept[:size]]
             yield _Trial(label, used, coefficients, factors.condition(size), correction, training, held_out)
 

@@ -62,9 +62,7 @@ def _segments(points: Matrix, values: Matrix, slopes: Vector) -> Form:
     """In one dimension, with a piece of these slopes added at each end."""
     nodes, rows = np.unique(points[:, 0], return_index=True)
     axis = broken_line(np.concatenate([[nodes[0] - 1], nodes, [nodes[-1] + 1]]))
-    return TensorProduct.of(
-        [axis], np.vstack([values[rows[0]] - slopes, values[rows], values[rows[-1]] + slopes])
-    )
+    return TensorProduct.of([axis], np.vstack([values[rows[0]] - slopes, values[rows], values[rows[-1]] + slopes]))
 
 
 def _delaunay(points: Matrix) -> IntMatrix:

@@ -114,9 +114,7 @@ class ResponseSurface(Technique):
         best = int(np.nan_to_num((misses**2).mean(axis=0), nan=np.inf).clip(1e-24).argmin())
         return coefficients[:, best], float(penalties[best])
 
-    def _elastic_net(
-        self, terms: Matrix, target: Vector, regression: Regression, job: Job
-    ) -> tuple[Vector, float]:
+    def _elastic_net(self, terms: Matrix, target: Vector, regression: Regression, job: Job) -> tuple[Vector, float]:
         penalty, sample = self.penalty, regression.sample
         if penalty is None:
             centred = Centred(terms, target)

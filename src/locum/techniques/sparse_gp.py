@@ -62,12 +62,9 @@ class SparseGP(Technique):
     def fit(self, sample: Sample, job: Job) -> Fit:
         rows, level = len(sample), job.effort - 1
         count = min(
-            rows,
-            self.points or int(np.clip((_WORK[level] / rows) ** 0.5, _LEAST_POINTS[level], _POINTS[level])),
+            rows, self.points or int(np.clip((_WORK[level] / rows) ** 0.5, _LEAST_POINTS[level], _POINTS[level]))
         )
-        require_memory(
-            8.0 * count**2 * (_STRIPES + 4), f"A sparse process on {count:,} points", "Use fewer points."
-        )
+        require_memory(8.0 * count**2 * (_STRIPES + 4), f"A sparse process on {count:,} points", "Use fewer points.")
         exact = self.scout()
         problem = exact.problem(sample, job)
         structure, tuned = exact.explore(problem, job.within(0.3))[0]
@@ -103,9 +100,7 @@ class _Data:
     def of(likelihood: Likelihood, values: Values) -> "_Data":
         embedding, kernel = likelihood.covariance.form(values), likelihood.covariance.kernel(values)
         noise = likelihood.diagonal(values) + 1e-13
-        return _Data(
-            embedding, kernel, likelihood.trend, likelihood.x, embedding(likelihood.x), likelihood.y, noise
-        )
+        return _Data(embedding, kernel, likelihood.trend, likelihood.x, embedding(likelihood.x), likelihood.y, noise)
 
     def take(self, rows: IntVector | slice) -> "_Data":
         return replace(self, x=self.x[rows], z=self.z[rows], y=self.y[rows], noise=self.noise[rows])
@@ -156,14 +151,10 @@ class _Solution:
             return np.asarray(total)
 
         blocks, outputs = data.blocks(), data.y.shape[1]
-        total = np.sum(
-            in_threads(moments, [blocks[k::_STRIPES] for k in range(min(_STRIPES, len(blocks)))]), 0
-        )
+        total = np.sum(in_threads(moments, [blocks[k::_STRIPES] for k in range(min(_STRIPES, len(blocks)))]), 0)
         strengths, axes = scipy.linalg.eigh(total[:-outputs, :-outputs], driver="evd")
         pulls = axes.T @ total[:-outputs, -outputs:]
-        return _Solution(
-            data, centres, basis, axes, np.maximum(strengths, 0), pulls, total.diagonal()[-outputs:]
-        )
+        return _Solution(data, centres, basis, axes, np.maximum(strengths, 0), pulls, total.diagonal()[-outputs:])
 
     @cached_property
     def ridge(self) -> float:
@@ -174,11 +165,7 @@ class _Solution:
         explained = ((2 - kept) / (self.strengths + ridges[:, None])) @ self.pulls**2
         misfit = np.maximum(self.squares - explained, 1e-13 * self.squares).sum(axis=1)
         scores = misfit / np.maximum(len(self.data.x) - 1.4 * kept.sum(axis=1), 1e-3) ** 2
-        sound = (
-            r
-            for r in ridges[np.argmin(scores) :]
-            if np.finfo(float).eps * _size(self._weights(r)[0]) < AGREEMENT
-        )
+        sound = (r for r in ridges[np.argmin(scores) :] if np.finfo(float).eps * _size(self._weights(r)[0]) < AGREEMENT)
         return 1.0 if len(self.centres) == len(self.data.x) else float(next(sound, ridges[-1]))
 
     @cached_property
@@ -240,11 +227,7 @@ def _inducing_rows(data: _Data, count: int, job: Job) -> IntVector:
     first = _Solution.of(pool, np.arange(half))
     others = pool.take(slice(half, None))
     misses = np.linalg.norm(first.mean()(others.x) - others.y, axis=1)
-    reached = np.concatenate(
-        [np.sum(first.basis(block)[:, : len(first.centres)] ** 2, 1) for block in others.blocks()]
-    )
-    need = (misses + 0.2 * misses.mean() + 1e-100) * np.sqrt(
-        np.maximum(data.kernel.diagonal - reached, 1e-16)
-    )
+    reached = np.concatenate([np.sum(first.basis(block)[:, : len(first.centres)] ** 2, 1) for block in others.blocks()])
+    need = (misses + 0.2 * misses.mean() + 1e-100) * np.sqrt(np.maximum(data.kernel.diagonal - reached, 1e-16))
     further = job.random(4).choice(len(need), count - half, replace=False, p=need / need.sum())
     return shuffled[np.append(np.arange(half), half + further)]

@@ -32,9 +32,7 @@ def log_odds(z: Matrix, marked: Mask, random: np.random.Generator) -> Form:
     return min(first, second, key=lambda trial: trial.loss).log_odds
 
 
-def logistic(
-    features: Matrix, marked: Mask, prior: float, start: Vector | None = None
-) -> tuple[Vector, float]:
+def logistic(features: Matrix, marked: Mask, prior: float, start: Vector | None = None) -> tuple[Vector, float]:
     """The most probable coefficients under a normal prior, by damped Newton steps; and the log loss of
     leaving each row out, to one more step (Rahnama Rad and Maleki 2020)."""
     sign = np.where(marked, 1.0, -1.0)

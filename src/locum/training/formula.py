@@ -72,9 +72,7 @@ def _variable(columns: Elementwise, j: int, each: Input, degree: int) -> _Variab
     if degree * math.log1p(abs(centre / width)) > math.log(_CANCELLATION):
         origin = round(float(centre), 1 - math.floor(math.log10(abs(width))))
         if origin:
-            name = (
-                f"({name} {'-' if origin > 0 else '+'} {np.format_float_positional(abs(origin), trim='-')})"
-            )
+            name = f"({name} {'-' if origin > 0 else '+'} {np.format_float_positional(abs(origin), trim='-')})"
         centre -= origin
     return _Variable(name, centre, width, abs(centre) + abs(width))
 

@@ -135,9 +135,7 @@ def ranked_transforms(technique: Technique, runs: Runs, job: Job) -> list[tuple[
     if len(candidates) < 2 or job.out_of_time():
         return [(0.0, replace(job, transform=Transform()))]
     scout = technique.scout()
-    few = runs.take(
-        job.subsample(len(runs), max(_SCOUT_ROWS, 10 * len(runs.inputs)) // (1 + (job.effort == 1)))
-    )
+    few = runs.take(job.subsample(len(runs), max(_SCOUT_ROWS, 10 * len(runs.inputs)) // (1 + (job.effort == 1))))
     if any(not scout.can(request) for request in requests_of(few, job)):
         scout = technique
     quick = replace(job.within(0.3), effort=1, held_out=True, start={}, executor=None)

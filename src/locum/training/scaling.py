@@ -101,9 +101,7 @@ class Scaling:
                 rows.append((IDENTITY, column.centre, 0.0, gain, 0.0))
         function, shift, knee, gains, offsets = zip(*rows, strict=True)
         sources = [column.source for column in self.columns]
-        return elementwise(
-            self.inputs, function, sources=sources, shift=shift, knee=knee, gain=gains, offset=offsets
-        )
+        return elementwise(self.inputs, function, sources=sources, shift=shift, knee=knee, gain=gains, offset=offsets)
 
     @cached_property
     def output_form(self) -> Elementwise:
@@ -205,9 +203,7 @@ def _columns(runs: Runs, transform: Transform) -> tuple[Column, ...]:
         each = runs.inputs[j]
         if each.categories:
             levels = np.unique(runs.x[:, j]).astype(int).tolist()
-            columns += [
-                Column(j, each, 0.5, 0.5, level=level) for level in levels[len(each.categories) == 2 :]
-            ]
+            columns += [Column(j, each, 0.5, 0.5, level=level) for level in levels[len(each.categories) == 2 :]]
             continue
         log = j in transform.inputs or bool(each.marginal and each.marginal.lognormal and lows[j] > 0)
         low, high = np.log([lows[j], highs[j]]) if log else (lows[j], highs[j])

@@ -22,9 +22,7 @@ def train_smoothed(rough: Trainer, refit: Trainer, levels: Vector, runs: Runs, j
     first = rough(runs, job.within(0.5))
     targets = replace(runs, y=filtered(first.form, runs, levels), noise_variance=None, gradients=None)
     same_sign = (targets.y * runs.y > 0).all(axis=0)
-    logs = job.transform and replace(
-        job.transform, outputs=tuple(o for o in job.transform.outputs if same_sign[o])
-    )
+    logs = job.transform and replace(job.transform, outputs=tuple(o for o in job.transform.outputs if same_sign[o]))
     second = refit(targets, replace(job, exact=False, start={}, transform=logs))
     moved = chain(summed([second.form, first.form], [1, -1]), elementwise(len(runs.outputs), SQUARE))
     smoothing = {each.name: float(level) for each, level in zip(runs.inputs, levels, strict=True)}

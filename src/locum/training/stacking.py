@@ -38,9 +38,7 @@ def optimism(fits: Sequence[Fit], rows: int) -> Vector:
     evidence = np.array([np.nan if fit.evidence is None else fit.evidence for fit in fits])
     shortfall = np.nan_to_num(np.fmax.reduce(evidence) - evidence)
     freedom = np.array([fit.freedom for fit in fits])
-    return np.exp(
-        np.minimum(_PER_HYPERPARAMETER * freedom / rows, 3.0) + _PER_NAT * np.minimum(shortfall / rows, 3.0)
-    )
+    return np.exp(np.minimum(_PER_HYPERPARAMETER * freedom / rows, 3.0) + _PER_NAT * np.minimum(shortfall / rows, 3.0))
 
 
 def stack_weights(misses: Matrix, flattery: Vector, most: int = _MOST_MEMBERS) -> Vector:
@@ -94,9 +92,7 @@ def blend(fits: Sequence[Fit], weights: Vector) -> Fit:
         notices=next((member.notices for member in members if member.notices), ()),
         details=(members[0].details if alike else {})
         | {
-            "logs": [
-                name for name in members[0].details.get("logs", ()) if all(name in each for each in logs)
-            ],
+            "logs": [name for name in members[0].details.get("logs", ()) if all(name in each for each in logs)],
             "members": [{"weight": float(s)} | m.details for s, m in zip(shares, members, strict=True)],
         },
     )
@@ -105,9 +101,7 @@ def blend(fits: Sequence[Fit], weights: Vector) -> Fit:
 def stacked(fits: Sequence[Fit], runs: Runs) -> Fit:
     if len(fits) == 1:
         return fits[0]
-    return blend(
-        fits, stack_weights(scaled_misses([fit.held_out for fit in fits], runs), optimism(fits, len(runs)))
-    )
+    return blend(fits, stack_weights(scaled_misses([fit.held_out for fit in fits], runs), optimism(fits, len(runs))))
 
 
 def _disagreement(forms: list[Form], shares: Vector) -> Form:

@@ -52,9 +52,7 @@ def as_executor(executor: Any) -> Any:
     if (dask := sys.modules.get("distributed")) and isinstance(executor, dask.Client):
         return executor.get_executor(pure=False)
     if not callable(getattr(executor, "submit", None)):
-        raise LocumError(
-            f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}."
-        )
+        raise LocumError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}.")
     return executor
 
 
@@ -95,9 +93,7 @@ def _alone(task: Callable[[], Result]) -> Result:
         return task()
 
 
-def _on_executor(
-    tasks: Sequence[Callable[[], Any]], executor: Any, finish: Callable[[int, Any], None]
-) -> None:
+def _on_executor(tasks: Sequence[Callable[[], Any]], executor: Any, finish: Callable[[int, Any], None]) -> None:
     futures = {executor.submit(_alone, task): index for index, task in enumerate(tasks)}
     try:
         for future in as_completed(futures):

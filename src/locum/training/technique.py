@@ -104,9 +104,7 @@ class Technique:
         if not any(type(value := getattr(self, option)) is type(c) and value == c for c in choices):
             self._refuse(option, f"one of {listing(map(repr, choices), 20)}")
 
-    def require_number(
-        self, option: str, low: float, high: float = float("inf"), whole: bool = False
-    ) -> None:
+    def require_number(self, option: str, low: float, high: float = float("inf"), whole: bool = False) -> None:
         """Check an option that is None or a number from `low` to `high`."""
         value = getattr(self, option)
         numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)

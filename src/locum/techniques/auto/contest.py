@@ -106,11 +106,7 @@ class Contest:
                 weights = rival
         fit = blend(fits, weights)
         board: list[dict[str, Any]] = [
-            {
-                "technique": each.details["technique"],
-                "logs": each.details.get("logs", []),
-                "weight": float(weight),
-            }
+            {"technique": each.details["technique"], "logs": each.details.get("logs", []), "weight": float(weight)}
             | {metric: float(METRICS[metric](abs(row)) * factor) for metric in ("rrms", self.metric)}
             for each, row, factor, weight in zip(fits, misses, flattery, weights, strict=True)
         ]
@@ -145,9 +141,7 @@ class Contest:
         total = (weights * y).sum(axis=0)
         others = (total - weights * y) / np.maximum(weights.sum() - weights, 1e-300)
         return Fit(
-            form=constant(len(self.runs.inputs), total / weights.sum()),
-            held_out=others,
-            details={"technique": "mean"},
+            form=constant(len(self.runs.inputs), total / weights.sum()), held_out=others, details={"technique": "mean"}
         )
 
     def _judged(self, fits: list[Fit]) -> tuple[Matrix, Vector]:
@@ -171,11 +165,7 @@ class Contest:
             return best
         weights = np.zeros(len(misses))
         weights[hopeful] = stack_weights(misses[hopeful], flattery[hopeful], _MOST_MEMBERS)
-        return (
-            weights
-            if self.metric == "rrms" or self._score(weights, misses, flattery) < scores.min()
-            else best
-        )
+        return weights if self.metric == "rrms" or self._score(weights, misses, flattery) < scores.min() else best
 
 
 def _attempt(technique: Technique, runs: Runs, job: Job, share: float, needed: bool) -> list[Fit] | str:
@@ -187,6 +177,4 @@ def _attempt(technique: Technique, runs: Runs, job: Job, share: float, needed: b
     except Exception as error:  # noqa: BLE001  (a user's technique may raise anything, and the search goes on)
         return f"failed: {error}" if isinstance(error, LocumError) else f"failed: {error!r}"
     sound = [fit for fit in fits if fit.held_out is not None and np.isfinite(fit.held_out).any()]
-    return [
-        fit for fit in sound if np.isfinite(fit.form(runs.x[:256])).all()
-    ] or "failed: it predicts no number"
+    return [fit for fit in sound if np.isfinite(fit.form(runs.x[:256])).all()] or "failed: it predicts no number"

@@ -97,9 +97,7 @@ def search(contest: Contest) -> None:
     jobs = _process_jobs(contest, process := _process(runs))
     first = [(process, each) for each in jobs] if rows > 3 else []
     if rows >= 6 and not contest.tolerance:
-        first.append(
-            (_technique("sparse_pce"), replace(job, effort=job.effort if rows < _MANY_ROWS else 1, start={}))
-        )
+        first.append((_technique("sparse_pce"), replace(job, effort=job.effort if rows < _MANY_ROWS else 1, start={})))
     contest.enter(first, share=0.6 if rows < _MANY_ROWS else 0.4)
 
     logs = replace(job, transform=jobs[0].transform if jobs else job.transform, start={})
@@ -167,9 +165,7 @@ def _process_jobs(contest: Contest, process: Technique) -> list[Job]:
         return [best]
     unlike = [(m, other) for m, other in others if _logs_output(other) != _logs_output(best)] or others
     near = [
-        other
-        for m, other in unlike[:1]
-        if job.effort > 3 or not np.isfinite(merit) or m > merit - _SECOND_TRANSFORM
+        other for m, other in unlike[:1] if job.effort > 3 or not np.isfinite(merit) or m > merit - _SECOND_TRANSFORM
     ]
     return [best, *near]
 

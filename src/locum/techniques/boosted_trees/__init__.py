@@ -136,9 +136,7 @@ def _candidate(grower: Grower, shape: Shape, folds: list[IntVector], rate: float
     """All folds stop at one count. If each chose its own, their held-out errors would flatter."""
     trials = [grower.trial(held, rate, most) for held in folds]
     looks = max(len(trial.losses) for trial in trials)
-    losses = np.sum(
-        [np.pad(trial.losses, (0, looks - len(trial.losses)), "edge") for trial in trials], axis=0
-    )
+    losses = np.sum([np.pad(trial.losses, (0, looks - len(trial.losses)), "edge") for trial in trials], axis=0)
     # A few held-out rows cannot tell near ties apart, and more rounds then tend to be better.
     close = losses <= losses.min() * (1 + 3 / len(grower.sample))
     rounds = STRIDE * (1 + int(np.flatnonzero(close)[-1]))

@@ -34,9 +34,7 @@ def read_trees(text: str, inputs: int) -> Trees:
 
 
 @compiled
-def _narrow_gaps(
-    x: Matrix, trees: int, tested: IntVector, values: Vector, children: IntVector, gaps: Matrix
-) -> None:
+def _narrow_gaps(x: Matrix, trees: int, tested: IntVector, values: Vector, children: IntVector, gaps: Matrix) -> None:
     """For each split, the nearest value on either side among the runs that reach it; and its tree."""
     for tree in range(trees):
         for row in range(x.shape[0]):

@@ -57,9 +57,7 @@ class GP(Technique):
     variance: float | None = None
 
     name = "gp"
-    honours = frozenset(
-        {Request.WEIGHTS, Request.NOISE_VARIANCE, Request.GRADIENTS, Request.EXACT, Request.JOINT}
-    )
+    honours = frozenset({Request.WEIGHTS, Request.NOISE_VARIANCE, Request.GRADIENTS, Request.EXACT, Request.JOINT})
 
     def __post_init__(self) -> None:
         self.require_choice("kernel", "auto", *PROFILES, *LAYOUTS)
@@ -73,11 +71,7 @@ class GP(Technique):
             self.require_number("noise", 0)
         if self.length_scale is not None:
             lengths = np.ravel(self.length_scale)
-            if (
-                lengths.dtype.kind not in "iuf"
-                or not lengths.size
-                or not (np.isfinite(lengths) & (lengths > 0)).all()
-            ):
+            if lengths.dtype.kind not in "iuf" or not lengths.size or not (np.isfinite(lengths) & (lengths > 0)).all():
                 self._refuse("length_scale", "a positive number, or one for each input")
             object.__setattr__(self, "length_scale", tuple(lengths.astype(float).tolist()))
         if (self.length_scale or self.variance) and self.kernel not in PROFILES:
@@ -112,9 +106,7 @@ class GP(Technique):
 
     def explore(self, problem: Problem, job: Job) -> list[tuple[Structure, Tuned]]:
         """The structures that these options allow, tuned on at most a few hundred rows, the best first."""
-        problem = problem.take(
-            job.subsample(len(problem.sample), _rows_for(_SEARCH_SIZE, problem.sample, job))
-        )
+        problem = problem.take(job.subsample(len(problem.sample), _rows_for(_SEARCH_SIZE, problem.sample, job)))
         search = Search(problem, job)
         first = self._first_structure(problem)
         if self.kernel in LAYOUTS:
@@ -149,14 +141,10 @@ class GP(Technique):
         )
         problem = self.problem(sample, job, basis)
         distinct = problem.thinned()
-        found = _varied(
-            self.explore(distinct, job.within(0.5 if size > _SEARCH_SIZE[job.effort - 1] else 0.8))
-        )
+        found = _varied(self.explore(distinct, job.within(0.5 if size > _SEARCH_SIZE[job.effort - 1] else 0.8)))
         if len(found[0][1].likelihood.x) < len(distinct.sample):
             most = min(most, max(1, min(4000 // size, 4)))
-            found = [
-                (structure, _retuned(distinct, structure, tuned, job)) for structure, tuned in found[:most]
-            ]
+            found = [(structure, _retuned(distinct, structure, tuned, job)) for structure, tuned in found[:most]]
         fits: list[Fit] = []
         for structure, tuned in found[:most]:
             if not fits or not job.out_of_time():
@@ -171,18 +159,14 @@ class GP(Technique):
             self.kernel if self.kernel in PROFILES else "matern52",
             warp=bool(self.warp),
         )
-        trend = (
-            "given" if problem.basis else self.trend.replace("auto", "constant").replace("chaos", "constant")
-        )
+        trend = "given" if problem.basis else self.trend.replace("auto", "constant").replace("chaos", "constant")
         return Structure(covariance, trend, self.noise == "varying", bool(self.outliers))
 
     def _changes(self, problem: Problem, job: Job) -> list[Change]:
         if self.kernel != "auto":
             return [changes.smoothness] if self.kernel in ("additive", "product", "rotated") else []
         plain = problem.sample.gradients is None
-        learned = (
-            plain and self.noise == "auto" and problem.known_noise is None and "nugget" not in problem.fixed
-        )
+        learned = plain and self.noise == "auto" and problem.known_noise is None and "nugget" not in problem.fixed
         free_trend = self.trend == "auto" and problem.basis is None
         offered = [  # each with the least effort at which it is tried
             (changes.smoothness, 1, True),
@@ -202,21 +186,15 @@ class GP(Technique):
     def _log_scales(self, sample: Sample) -> Vector:
         lengths = np.ravel(np.asarray(self.length_scale))
         if len(lengths) not in (1, sample.scaling.inputs):
-            raise LocumError(
-                f"GP: length_scale has {len(lengths)} entries for {sample.scaling.inputs} inputs."
-            )
-        return np.log(
-            [column.half_width / lengths[column.source % len(lengths)] for column in sample.columns]
-        )
+            raise LocumError(f"GP: length_scale has {len(lengths)} entries for {sample.scaling.inputs} inputs.")
+        return np.log([column.half_width / lengths[column.source % len(lengths)] for column in sample.columns])
 
     def _chaos_terms(self, sample: Sample, job: Job) -> Form | None:
         if self.trend != "chaos":
             return None
         from locum.techniques.sparse_pce import SparsePCE
 
-        form: Any = (
-            SparsePCE().fit(replace(sample, gradients=None), replace(job, held_out=False, exact=False)).form
-        )
+        form: Any = SparsePCE().fit(replace(sample, gradients=None), replace(job, held_out=False, exact=False)).form
         *before, expansion = form.links if isinstance(form, Chain) else [form]
         assert isinstance(expansion, Products)
         indices = expansion.indices
@@ -226,11 +204,7 @@ class GP(Technique):
 
 
 def _observations_per_row(sample: Sample) -> int:
-    return (
-        1
-        if sample.gradients is None
-        else 1 + round(np.isfinite(sample.gradients).all(axis=1).sum() / len(sample))
-    )
+    return 1 if sample.gradients is None else 1 + round(np.isfinite(sample.gradients).all(axis=1).sum() / len(sample))
 
 
 def _rows_for(sizes: tuple[int, ...], sample: Sample, job: Job) -> int:
@@ -249,9 +223,5 @@ def _retuned(problem: Problem, structure: Structure, tuned: Tuned, job: Job) -> 
     if job.out_of_time():
         return tuned
     rows = job.subsample(len(problem.sample), _rows_for(_TUNING_SIZE, problem.sample, job))
-    how = {
-        "tolerance": len(rows) / 200,
-        "most_steps": 4 + 2 * job.effort,
-        "stop": job.within(0.6).out_of_time,
-    }
+    how = {"tolerance": len(rows) / 200, "most_steps": 4 + 2 * job.effort, "stop": job.within(0.6).out_of_time}
     return problem.take(rows).tuned(structure, tuned.values, **how)

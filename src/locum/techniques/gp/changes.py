@@ -25,17 +25,13 @@ def begin_with_layout(search: Search, first: Structure, layout: str) -> None:
     if layout == "periodic":
         structure = first.with_covariance(layout=layout, profile="squared_exponential")
         for periods in _likely_periods(search.problem.sample):
-            search.attempt(
-                structure, {"periods": np.log(periods), "scales": np.zeros(columns), "nugget": [-4.0]}
-            )
+            search.attempt(structure, {"periods": np.log(periods), "scales": np.zeros(columns), "nugget": [-4.0]})
     elif layout in ("additive", "product"):
         search.begin(first.with_covariance(layout=layout), {"scales": np.zeros(columns)})
     else:
         radial = Search(search.problem, search.job)
         radial.begin(first, search.job.start)
-        search.attempt(
-            *next(two_scale(radial) if layout == "two_scale" else _rotations(radial, [min(columns, 4)]))
-        )
+        search.attempt(*next(two_scale(radial) if layout == "two_scale" else _rotations(radial, [min(columns, 4)])))
 
 
 def _likely_periods(sample: Sample) -> Iterator[np.ndarray]:
@@ -55,10 +51,7 @@ def smoothness(search: Search) -> Iterator[Trial]:
     ladder = [p for p in _LADDER if search.problem.sample.gradients is None or p in SMOOTH_ENOUGH]
     structure, tuned = search.best
     if structure.covariance.profile == "matern52":
-        yield (
-            structure.with_covariance(profile=ladder[-1]),
-            tuned.values | {"scales": tuned.values["scales"] + 0.5},
-        )
+        yield (structure.with_covariance(profile=ladder[-1]), tuned.values | {"scales": tuned.values["scales"] + 0.5})
     for step in (-1, 1) if search.job.effort > 1 else ():
         while True:
             structure, tuned = search.best
@@ -74,10 +67,7 @@ def trend(search: Search) -> Iterator[Trial]:
     structure, tuned = search.best
     rows, columns = search.problem.sample.x.shape
     if rows >= polynomial_terms(columns, 1) + 3:
-        yield (
-            replace(structure, trend="linear" if structure.trend == "constant" else "constant"),
-            tuned.values,
-        )
+        yield (replace(structure, trend="linear" if structure.trend == "constant" else "constant"), tuned.values)
 
 
 def quadratic(search: Search) -> Iterator[Trial]:
@@ -111,10 +101,7 @@ def product(search: Search) -> Iterator[Trial]:
         }
         yield structure.with_covariance(layout="product"), tuned.values | start
         if structure.covariance.profile not in ("squared_exponential", "matern92") and search.job.effort > 2:
-            yield (
-                structure.with_covariance(layout="product", profile="squared_exponential"),
-                tuned.values | start,
-            )
+            yield (structure.with_covariance(layout="product", profile="squared_exponential"), tuned.values | start)
 
 
 def two_scale(search: Search) -> Iterator[Trial]:
@@ -134,9 +121,7 @@ def rotate(search: Search) -> Iterator[Trial]:
     if len(set(parent.covariance.sources)) < 2 or not np.isfinite(tuned.evidence):
         return
     earlier = tuned.evidence
-    for structure, start in _rotations(
-        search, [1, 2, 4] if columns > 4 and search.job.effort > 2 else [1, 2]
-    ):
+    for structure, start in _rotations(search, [1, 2, 4] if columns > 4 and search.job.effort > 2 else [1, 2]):
         yield structure, start
         evidence = search.found[structure].evidence if structure in search.found else -np.inf
         if structure.covariance.rank > 1 and evidence < earlier:

@@ -81,9 +81,7 @@ class Covariance:
             "bends": Block(curved * self.bends, 0.0, 0.0, 0.3, -5.0, 5.0, 0.4),
             "directions": Block(d * self.rank, 0.0, 0.0, 1.5, -300.0, 300.0, 1.0),
             "periods": Block(d * (self.layout == "periodic"), 0.0, 0.0, 2.0, -6.0, 4.0, 0.1),
-            "shares": Block(
-                groups * (self.layout in ("additive", "product")), 0.0, 0.0, 4.0, -25.0, 25.0, 2.0
-            ),
+            "shares": Block(groups * (self.layout in ("additive", "product")), 0.0, 0.0, 4.0, -25.0, 25.0, 2.0),
             "rough_share": Block(self.layout == "two_scale", -6.0, -6.0, 5.0, -30.0, 3.0, 2.0),
             "rough_scales": Block(d * (self.layout == "two_scale"), 0.0, 0.0, 1.5, -9.0, 7.0, 1.0),
             "mixture": Block(self.profile == "rational_quadratic", 0.5, 0.5, 2.0, -4.0, 8.0, 1.0),
@@ -92,9 +90,7 @@ class Covariance:
 
     @property
     def name(self) -> str:
-        maps = (
-            ["warped"] * self.warp + ["bent"] * bool(self.bends) + [f"rotated({self.rank})"] * bool(self.rank)
-        )
+        maps = ["warped"] * self.warp + ["bent"] * bool(self.bends) + [f"rotated({self.rank})"] * bool(self.rank)
         return " ".join(maps + [self.layout] * (self.layout != "radial") + [self.profile])
 
     def directions(self, values: Values) -> Matrix:
@@ -145,9 +141,7 @@ class Covariance:
             turned = self.directions(values)
             entries = np.arange(turned.size)
             own.append(
-                Direction(
-                    "directions", entries, d + entries // d, (w * np.array(self.reach)[:, None])[entries % d]
-                )
+                Direction("directions", entries, d + entries // d, (w * np.array(self.reach)[:, None])[entries % d])
             )
             links += [(np.full(d, d + k), turned[k][:, None]) for k in range(self.rank)]
             z = np.vstack([z, turned @ w])
@@ -162,9 +156,7 @@ class Covariance:
             turn = 2 * np.pi * np.exp(-values["periods"])
             shift = np.concatenate([0 * turn, -np.pi / 2 / turn])
             twice = np.tile(np.arange(d), 2)
-            return chain(
-                warp, elementwise(d, SINE, sources=twice, shift=shift, scale=turn[twice], gain=scales[twice])
-            )
+            return chain(warp, elementwise(d, SINE, sources=twice, shift=shift, scale=turn[twice], gain=scales[twice]))
         if self.rank:
             matrix = np.vstack([np.diag(scales), self.directions(values)])
             return chain(warp, Affine(matrix, np.zeros(len(matrix))))
@@ -196,9 +188,7 @@ class Covariance:
             grown = np.expm1(a * t)
             w = u.copy()
             w[curved] = grown / a
-            moves.append(
-                Direction("warps", np.arange(len(curved)), curved, (t * (grown + 1) - grown / a) / a)
-            )
+            moves.append(Direction("warps", np.arange(len(curved)), curved, (t * (grown + 1) - grown / a) / a))
         if "bends" in self.blocks:
             waves = self._waves[:, None, None]
             shapes = np.sin(waves * (u[curved] + 1)) / waves

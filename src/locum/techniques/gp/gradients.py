@@ -28,11 +28,7 @@ def derivative(kernel: Kernel) -> tuple[float, float, Kernel]:
     if family == GAUSSIAN:
         return -0.5, 1.0, kernel
     if family == MATERN:
-        return (
-            -shape / (2 * shape - 2),
-            np.sqrt(shape / (shape - 1)),
-            Kernel.radial(inputs, family, shape - 1),
-        )
+        return (-shape / (2 * shape - 2), np.sqrt(shape / (shape - 1)), Kernel.radial(inputs, family, shape - 1))
     return -0.5, np.sqrt((shape + 1) / shape), Kernel.radial(inputs, family, shape + 1)
 
 
@@ -71,9 +67,7 @@ class GradientLikelihood(Likelihood):
         return np.append(np.arange(len(self.x)), self.known[0])
 
     def diagonal(self, values: Values) -> Vector:
-        return np.append(
-            super().diagonal(values), np.full(len(self.known[0]), np.exp(values["slope_nugget"][0]))
-        )
+        return np.append(super().diagonal(values), np.full(len(self.known[0]), np.exp(values["slope_nugget"][0])))
 
     def noise_changes(self, values: Values) -> dict[str, Matrix]:
         diagonal = self.diagonal(values)
@@ -97,14 +91,10 @@ class GradientLikelihood(Likelihood):
         block[:] = (4 * second[rows] * gaps)[:, rows] * gaps[:, rows].T
         for column in np.unique(columns):
             same = np.flatnonzero(columns == column)
-            block[np.ix_(same, same)] -= (
-                2 * first[np.ix_(same, rows[same])] * np.outer(stretch[same], stretch[same])
-            )
+            block[np.ix_(same, same)] -= 2 * first[np.ix_(same, rows[same])] * np.outer(stretch[same], stretch[same])
         return matrix
 
-    def kernel_changes(
-        self, values: Values, inverse: Matrix, explained: Matrix, own: Vector, alpha: Vector
-    ) -> Matrix:
+    def kernel_changes(self, values: Values, inverse: Matrix, explained: Matrix, own: Vector, alpha: Vector) -> Matrix:
         """By central differences of the matrix: its third derivatives would be much code for no gain."""
         weights = np.tril(inverse - explained.T @ explained, -1)
         changes = np.zeros((sum(block.size for block in self.blocks.values()), 1 + len(alpha)))

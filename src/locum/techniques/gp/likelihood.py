@@ -60,9 +60,7 @@ class Likelihood:
 
     @cached_property
     def blocks(self) -> dict[str, Block]:
-        blocks = self.covariance.blocks | {
-            "nugget": Block(1, np.log(1e-4), -12.0, 15.0, np.log(1e-17), 7.0, 3.0)
-        }
+        blocks = self.covariance.blocks | {"nugget": Block(1, np.log(1e-4), -12.0, 15.0, np.log(1e-17), 7.0, 3.0)}
         if self.noise_basis:
             blocks["spread"] = Block(self.noise_basis.n_out, 0.0, 0.0, 1.0, -8.0, 8.0, 1.0)
         return blocks
@@ -71,10 +69,7 @@ class Likelihood:
     def places(self) -> dict[str, IntVector]:
         """Where each block lies in the vector of all hyperparameters."""
         ends = np.cumsum([block.size for block in self.blocks.values()])
-        return {
-            name: np.arange(end - b.size, end)
-            for (name, b), end in zip(self.blocks.items(), ends, strict=True)
-        }
+        return {name: np.arange(end - b.size, end) for (name, b), end in zip(self.blocks.items(), ends, strict=True)}
 
     @cached_property
     def basis(self) -> Matrix:
@@ -127,10 +122,7 @@ class Likelihood:
         if self.known_noise or self.variance:
             variance[:] = self.variance or np.exp(-values["nugget"][0])
         log_determinant = np.log(diagonal).sum() + np.log(abs(triangle.diagonal())).sum()
-        value = (
-            outputs * log_determinant
-            + 0.5 * (freedom * np.log(2 * np.pi * variance) + squares / variance).sum()
-        )
+        value = outputs * log_determinant + 0.5 * (freedom * np.log(2 * np.pi * variance) + squares / variance).sum()
         value += 0.0 if self.known_noise or self.variance else variance.sum() / _TYPICAL_VARIANCE
         coefficients = along / triangle if terms == 1 else np.linalg.solve(triangle, along.T).T
         return Solved(factor, basis, residuals, variance, coefficients, float(value))
@@ -168,9 +160,7 @@ class Likelihood:
         diagonal = self.diagonal(values)[None]
         return {"nugget": diagonal} | ({"spread": diagonal * self._noise_terms.T} if self.noise_basis else {})
 
-    def kernel_changes(
-        self, values: Values, inverse: Matrix, explained: Matrix, own: Vector, alpha: Vector
-    ) -> Matrix:
+    def kernel_changes(self, values: Values, inverse: Matrix, explained: Matrix, own: Vector, alpha: Vector) -> Matrix:
         """A row for each hyperparameter: ½ tr(W K'), then K'α. W is `inverse − explainedᵀ explained`, and
         `own` is its diagonal."""
         z, directions = self.covariance.mapped(values, self._u)
@@ -194,9 +184,7 @@ class Likelihood:
         if shared:
             shares = slice(len(moved), len(moved) + shared)
             chain_rule[self.places["shares" if "shares" in values else "rough_share"], shares] = by_share.T
-            changes[shares] += kernel.additive * np.append(
-                0.5 * own.sum(), alpha
-            )  # they move the diagonal too
+            changes[shares] += kernel.additive * np.append(0.5 * own.sum(), alpha)  # they move the diagonal too
         if shaped:
             chain_rule[self.places["mixture"], -1] = kernel.shapes[0]
         return chain_rule @ changes

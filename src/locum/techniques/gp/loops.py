@@ -62,19 +62,7 @@ def differentiate(
     change = np.empty(z.shape[1])
     shaped = families[0] == RATIONAL
     for i in rows:
-        kernel_row(
-            points,
-            i,
-            z,
-            min((i + 8) & ~7, z.shape[1]),
-            bounds,
-            families,
-            profiles,
-            additive,
-            k,
-            parts,
-            slopes,
-        )
+        kernel_row(points, i, z, min((i + 8) & ~7, z.shape[1]), bounds, families, profiles, additive, k, parts, slopes)
         for other in range(i):
             w[other] = inverse[i, other]
         for q in range(explained.shape[0]):

@@ -25,9 +25,7 @@ def finished(problem: Problem, structure: Structure, tuned: Tuned, job: Job, hel
         tuned, whole = replace(problem, fixed=tuned.values).tuned(structure, tuned.values), True
     likelihood = tuned.likelihood if whole else problem.likelihood(structure)
     labels = np.arange(len(sample)) if sample.groups is None else sample.groups
-    fit = condition(
-        likelihood, tuned.values, labels if held_out else None, _EXACT if job.exact else AGREEMENT
-    )
+    fit = condition(likelihood, tuned.values, labels if held_out else None, _EXACT if job.exact else AGREEMENT)
     details = described(sample, structure, tuned, fit.details["variance"])
     notices: tuple[str, ...] = ()
     if structure.robust and (doubted := likelihood.noise > problem.likelihood(structure).noise).any():
@@ -53,9 +51,7 @@ def described(sample: Sample, structure: Structure, tuned: Tuned, variance: np.n
     spread = float(np.sqrt(np.mean(sample.scaling.spread**2)))
     return {
         "kernel": structure.name,
-        "length_scales": {
-            c.name: c.half_width / float(s) for c, s in zip(sample.columns, scales, strict=True)
-        },
+        "length_scales": {c.name: c.half_width / float(s) for c, s in zip(sample.columns, scales, strict=True)},
         "process_std": spread * float(np.sqrt(variance.mean())),
         "noise_std": spread * float(np.sqrt(tuned.noise_share)),
         "converged": tuned.converged,
@@ -76,7 +72,5 @@ def _through_every_run(fit: Fit, sample: Sample) -> Fit:
         if factorise(factor):
             weights = over_triangle(over_triangle(misses.T.copy(), factor, transposed=True), factor)
             if np.finfo(float).eps * abs(weights).max() < _EXACT:
-                return replace(
-                    fit, form=summed([fit.form, chain(stretch, replace(kernels, weights=weights))])
-                )
+                return replace(fit, form=summed([fit.form, chain(stretch, replace(kernels, weights=weights))]))
     raise LocumError("Some runs are nearly repeated with different outputs, so no exact fit exists.")

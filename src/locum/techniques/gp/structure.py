@@ -41,9 +41,7 @@ class Structure:
     def features(self) -> int:
         """How many ways it departs from the plainest process."""
         covariance = self.covariance
-        maps = (
-            covariance.warp + bool(covariance.bends) + bool(covariance.rank) + (covariance.layout != "radial")
-        )
+        maps = covariance.warp + bool(covariance.bends) + bool(covariance.rank) + (covariance.layout != "radial")
         return maps + self.varying + self.robust
 
     def with_covariance(self, **changes: Any) -> "Structure":
@@ -70,9 +68,7 @@ class Problem:
         """Without rows that all but repeat another. Rounding hides how they differ, so they would pass for
         proof that the process varies very little."""
         both = np.column_stack([self.sample.x, self.sample.y * _TWINS / 1e-3])
-        order = np.argsort(
-            self.sample.x @ np.sqrt(np.arange(2, self.sample.x.shape[1] + 2) + 0.1), kind="stable"
-        )
+        order = np.argsort(self.sample.x @ np.sqrt(np.arange(2, self.sample.x.shape[1] + 2) + 0.1), kind="stable")
         twins = abs(np.diff(both[order], axis=0)).max(axis=1) < _TWINS
         return self.take(np.sort(order[np.append(True, ~twins)]))
 
@@ -85,15 +81,7 @@ class Problem:
             trend = polynomial(sample.x, DEGREES[structure.trend])
         elif structure.trend == "given" and self.basis:
             trend = independent(self.basis, sample.x)
-        common = (
-            structure.covariance,
-            sample.x,
-            sample.y,
-            trend,
-            noise,
-            self.known_noise is not None,
-            self.variance,
-        )
+        common = (structure.covariance, sample.x, sample.y, trend, noise, self.known_noise is not None, self.variance)
         if sample.gradients is not None:
             return GradientLikelihood(*common, gradients=sample.gradients)
         return Likelihood(

@@ -97,9 +97,7 @@ class _Descent:
         gradient += pull
         held = ((theta <= prior.low) & (gradient > 0)) | ((theta >= prior.high) & (gradient < 0))
         for _ in range(5):
-            move = _newton_step(
-                gradient, self.information, curvature, prior.step, self.damping, self.free & ~held
-            )
+            move = _newton_step(gradient, self.information, curvature, prior.step, self.damping, self.free & ~held)
             if not (expected := -gradient @ move) > least_gain:
                 break
             better = self.visit(np.clip(theta + move, prior.low, prior.high))
@@ -141,9 +139,7 @@ def tune(
         gain, (point, expected) = point.value - taken[0].value, taken
         slow = slow + 1 if gain < tolerance else 0
         converged = slow >= 2 or (slow == 1 and expected < 2 * tolerance)
-        if steps >= 3 and 8 * max(gain, 0.5 * expected) < rival + point.value + _trend_cost(
-            point.coefficients
-        ):
+        if steps >= 3 and 8 * max(gain, 0.5 * expected) < rival + point.value + _trend_cost(point.coefficients):
             break
     occam, freedom = _occam(descent.information, prior, free)
     values = descent.values(point.theta)
@@ -163,9 +159,7 @@ def _newton_step(
 ) -> Vector:
     """Where the data say little, the damping alone limits an entry's step to about `longest`."""
     own = np.maximum(information.diagonal(), 0.0)
-    diagonal = (
-        curvature + damping * abs(gradient) / longest + max(damping - 1.0, 0.0) * 0.1 * own + 1e-6 * own
-    )
+    diagonal = curvature + damping * abs(gradient) / longest + max(damping - 1.0, 0.0) * 0.1 * own + 1e-6 * own
     move = np.zeros(len(gradient))
     system = (information + np.diag(diagonal))[moving][:, moving]
     move[moving] = np.linalg.solve(system, -gradient[moving])

@@ -78,9 +78,7 @@ class Mixture(Strategy):
         root = self._tree(runs, job.within(0.3))
         leaves = root.leaves()
         starts = job.start.get("experts", {})
-        tasks = [
-            partial(self._fit_expert, runs.take(leaf.rows), starts.get(leaf.path, {})) for leaf in leaves
-        ]
+        tasks = [partial(self._fit_expert, runs.take(leaf.rows), starts.get(leaf.path, {})) for leaf in leaves]
         fits = dict(zip((leaf.path for leaf in leaves), run_timed(tasks, job), strict=True))
         notices = [notice for fit in fits.values() for notice in fit.notices]
         if len(leaves) < (self.clusters or 1):
@@ -142,9 +140,7 @@ def _joined(node: _Node, fits: dict[str, Fit], runs: Runs, held_out: bool) -> Fi
     return Fit(
         form=Blend(gate, first.form, second.form),
         variance=variance,
-        noise=Blend(gate, first.noise or quiet, second.noise or quiet)
-        if first.noise or second.noise
-        else None,
+        noise=Blend(gate, first.noise or quiet, second.noise or quiet) if first.noise or second.noise else None,
         held_out=_held_out(node.split, parts, runs.x[node.rows]) if held_out else None,
     )
 

@@ -87,9 +87,7 @@ class Regimes:
         return odds
 
 
-def find_regimes(
-    z: Matrix, y: Vector, precision: Vector, least: int, random: np.random.Generator
-) -> Regimes | None:
+def find_regimes(z: Matrix, y: Vector, precision: Vector, least: int, random: np.random.Generator) -> Regimes | None:
     """The likeliest two regimes of at least `least` rows, for points `z` with a total variance near 1."""
     form = _smooth_features(z)
     features, weighted = form(z) * np.sqrt(precision)[:, None], y * np.sqrt(precision)
@@ -117,9 +115,7 @@ def _step(state: _State, features: Matrix, y: Vector, neighbours: Matrix) -> _St
     shares = expit([-state.odds, state.odds])
     # A precise regression is spoilt by a trace of the other regime, so doubtful rows count for little.
     weights = shares**2 * state.trust
-    regressions = tuple(
-        _Regression.of(features, y, *each) for each in zip(weights, state.ridges, strict=True)
-    )
+    regressions = tuple(_Regression.of(features, y, *each) for each in zip(weights, state.ridges, strict=True))
     judged = [each.judge(features, y, own) for each, own in zip(regressions, weights, strict=True)]
     densities, trust = np.swapaxes(judged, 0, 1)
     joint = densities + np.log((shares[:, neighbours].sum(axis=2) + 0.3) / (neighbours.shape[1] + 0.6))

@@ -71,10 +71,7 @@ class Cluster:
         found = find_regimes((x - centre) * scale, y, self.precision[self.few], fewest, self.job.random(6))
         if found is None:
             return None
-        parts = [
-            self._log_error(self._quick(rows), rows)
-            for rows in (self.few[~found.second], self.few[found.second])
-        ]
+        parts = [self._log_error(self._quick(rows), rows) for rows in (self.few[~found.second], self.few[found.second])]
         gain = self._log_error(self.whole, self.few) - sum(parts) - _LEAST_GAIN * len(y) - 4
         if gain <= 0:
             return None
@@ -86,9 +83,7 @@ class Cluster:
         if doubt >= min(gain, _MOST_DOUBT * guessing):
             return None
         if len(self.x) > len(x):
-            odds, second, held = self._extended(
-                odds, found.odds((self.x - centre) * scale, self.y, self.precision)
-            )
+            odds, second, held = self._extended(odds, found.odds((self.x - centre) * scale, self.y, self.precision))
         if not least <= second.sum() <= len(second) - least:
             return None
         return Split(chain(self.columns, scaled(odds, 1 / _REACH)), (~second, second), held / _REACH, True)

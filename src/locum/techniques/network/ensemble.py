@@ -115,9 +115,7 @@ def resumed(ensemble: Ensemble, sample: Sample, job: Job) -> Ensemble:
     nets = run_timed([partial(_resume, member, sample, k) for k, member in enumerate(members)], job)
     risks = np.array([net.risk for net in nets])
     if job.out_of_time():  # some may have had no time at all
-        risks = np.array(
-            [row_weights(sample) @ (net(sample.x) - sample.y[:, 0]) ** 2 + 1e-30 for net in nets]
-        )
+        risks = np.array([row_weights(sample) @ (net(sample.x) - sample.y[:, 0]) ** 2 + 1e-30 for net in nets])
     shares = ensemble.shares
     for plan in {member.plan for member in members}:
         alike = np.array([member.plan == plan for member in members])

@@ -103,9 +103,7 @@ class SparsePCE(Technique):
         } | ({} if self.tolerance is None else {"tolerance": float(self.tolerance)})
         error = max(found.error, 1e-30)
         form = regression.expansion(found.indices, found.coefficients[:, None])
-        return Fit(
-            form=form, variance=regression.leverage(found.indices, error, found.priors), details=details
-        ), error
+        return Fit(form=form, variance=regression.leverage(found.indices, error, found.priors), details=details), error
 
     def _best_solver(self, regression: Regression, job: Job) -> str:
         """Another solver displaces the usual choice only by a clear gain on rows that it has not seen."""
@@ -113,9 +111,7 @@ class SparsePCE(Technique):
             return "auto"
         few = regression.take(job.subsample(len(regression.sample), 1000))
         sample, quick = few.sample, replace(job.within(0.6), effort=3)
-        misses = dict.fromkeys(
-            ["auto", "forward", "lars", "omp", "lasso"][: 3 if job.effort == 4 else 5], 0.0
-        )
+        misses = dict.fromkeys(["auto", "forward", "lars", "omp", "lasso"][: 3 if job.effort == 4 else 5], 0.0)
         for rows in job.folds(len(sample), sample.groups):
             if quick.out_of_time():
                 break
@@ -149,17 +145,11 @@ class SparsePCE(Technique):
             if start.error <= enough:
                 return start
         size = min(most, int(1.3 * len(few.runs)) + 50)
-        return _averaged(
-            regression, few, start, Averaging(allowed, size, _ROUNDS[job.effort - 1], self._goal), job
-        )
+        return _averaged(regression, few, start, Averaging(allowed, size, _ROUNDS[job.effort - 1], self._goal), job)
 
 
-def _averaged(
-    regression: Regression, few: Regression, start: Expansion, averaging: Averaging, job: Job
-) -> Expansion:
-    solution = averaging.run(
-        few, Ridge.around(start.indices, start.coefficients, start.error, len(few.runs)), job
-    )
+def _averaged(regression: Regression, few: Regression, start: Expansion, averaging: Averaging, job: Job) -> Expansion:
+    solution = averaging.run(few, Ridge.around(start.indices, start.coefficients, start.error, len(few.runs)), job)
     if solution and few is not regression:
         solution = Solution.of(regression, solution.ridge)
     if solution is None:
@@ -168,23 +158,16 @@ def _averaged(
     return Expansion("bayes", solution.ridge.indices, solution.coefficients, solution.error, start.q, priors)
 
 
-def _least_squares(
-    regression: Regression, solver: str, indices: IntMatrix, error: float, q: float
-) -> Expansion:
+def _least_squares(regression: Regression, solver: str, indices: IntMatrix, error: float, q: float) -> Expansion:
     table = np.empty((len(indices) + 1, 0))
     for terms, targets in regression.blocks(indices):
         # The observations so far are replaced by a triangle with the same inner products.
         table = np.hstack(
-            [
-                np.transpose(np.linalg.qr(table.T, mode="r")) if table.size else table,
-                np.vstack([terms, targets.T]),
-            ]
+            [np.transpose(np.linalg.qr(table.T, mode="r")) if table.size else table, np.vstack([terms, targets.T])]
         )
     kept, coefficients = refitted(table[:-1], table[-1])
     residual = table[-1] - coefficients @ table[kept]
-    return Expansion(
-        solver, indices[kept], coefficients, max(error, residual @ residual / len(regression.runs)), q
-    )
+    return Expansion(solver, indices[kept], coefficients, max(error, residual @ residual / len(regression.runs)), q)
 
 
 @dataclass(frozen=True, kw_only=True)

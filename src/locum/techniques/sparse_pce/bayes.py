@@ -125,9 +125,7 @@ class Averaging:
             errors.append(solution.error)
         return solution
 
-    def _contenders(
-        self, solution: Solution, seeds: IntMatrix, prior: Prior | None
-    ) -> tuple[IntMatrix, Matrix]:
+    def _contenders(self, solution: Solution, seeds: IntMatrix, prior: Prior | None) -> tuple[IntMatrix, Matrix]:
         """The terms held and the most promising newcomers, with their traits."""
         held, coefficients = solution.ridge.indices, solution.coefficients
         floor = solution.ridge.noise / len(solution.regression.runs)

@@ -86,9 +86,7 @@ def forward_selection(
     first = first_candidates(allowed, room // 2)
     growth = min(1000, room // 4)
     pool = _Pool(regression, len(first) + min(2000 + 1000 * job.effort, room // 2))
-    path = Path(
-        regression.terms(first[:1])[0], target, min(most, int(_FULLEST * len(target)) + 2), goal, _STRICTNESS
-    )
+    path = Path(regression.terms(first[:1])[0], target, min(most, int(_FULLEST * len(target)) + 2), goal, _STRICTNESS)
     pool.admit(first, path.factors.q, np.empty(0))
     held = [first[0]]
     importance = np.ones(first.shape[1])

@@ -77,9 +77,7 @@ class Prior:
         clear = squares > 9 * variances
         weighted = traits.T * np.where(clear, 1.0, 0.2)
         sizes = np.log(np.where(clear, squares, variances * np.exp(-2.0)))
-        return Prior(
-            np.linalg.solve(weighted @ traits + np.diag(_penalties(traits)), weighted @ sizes), _SHARES
-        )
+        return Prior(np.linalg.solve(weighted @ traits + np.diag(_penalties(traits)), weighted @ sizes), _SHARES)
 
     def improved(self, traits: Matrix, squares: Vector, variances: Vector) -> "Prior":
         """One step of Fisher scoring for the slopes, and one of expectation–maximisation for the shares."""
@@ -105,9 +103,7 @@ class Prior:
         """Each component's probability, and the estimate's variance under it: (components, terms)."""
         typical = np.exp(np.minimum(traits @ self.slopes, 3.0))
         totals = np.vstack([_SPREADS[:, None] * typical, squares + 1e4 * variances]) + variances
-        chances = (
-            np.append(self.shares, _SURPRISE)[:, None] * np.exp(-0.5 * squares / totals) / np.sqrt(totals)
-        )
+        chances = np.append(self.shares, _SURPRISE)[:, None] * np.exp(-0.5 * squares / totals) / np.sqrt(totals)
         return chances / chances.sum(axis=0), totals
 
 

@@ -50,9 +50,7 @@ class TensionSpline(Technique):
         order = np.argsort(sample.x[:, 0])
         nodes, values = sample.x[order, 0], sample.y[order, 0]
         if not (np.diff(nodes) > 0).all():
-            raise LocumError(
-                "Some runs are too close to tell apart on this scale. Pass transform='log_inputs'."
-            )
+            raise LocumError("Some runs are too close to tell apart on this scale. Pass transform='log_inputs'.")
         if sign := job.trends(sample)[0]:
             values = isotonic_regression(values, increasing=sign > 0).x
         curve = self._curve(nodes, values)

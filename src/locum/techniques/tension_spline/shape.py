@@ -53,14 +53,9 @@ class Shape:
         if len(s) > 1:
             before, after = np.pad(s, (1, 0), "edge"), np.pad(s, (0, 1), "edge")
             turn = _MARGIN * abs(np.pad(np.diff(s), 1, "edge"))
-            for secant, side in (
-                (before, np.pad(self.curvatures, (1, 0))),
-                (after, -np.pad(self.curvatures, (0, 1))),
-            ):
+            for secant, side in ((before, np.pad(self.curvatures, (1, 0))), (after, -np.pad(self.curvatures, (0, 1)))):
                 slopes = np.where(side * (slopes - secant) < abs(side) * turn, secant + side * turn, slopes)
-        sides = [
-            (np.pad(self.straight, pad), np.pad(s, pad), np.pad(self.trends, pad)) for pad in ((1, 0), (0, 1))
-        ]
+        sides = [(np.pad(self.straight, pad), np.pad(s, pad), np.pad(self.trends, pad)) for pad in ((1, 0), (0, 1))]
         count = sum(straight * 1.0 for straight, _, _ in sides)
         along = sum(straight * secant for straight, secant, _ in sides) / np.maximum(count, 1)
         slopes = np.where(count > 0, along, slopes)

@@ -11,15 +11,7 @@ from locum.forms.elementwise import constant
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector, Matrix
 from locum.numerics.grids import Factor, Grid, unfolded
-from locum.techniques._grids import (
-    LEAST_FILL,
-    described,
-    grid_of,
-    input_names,
-    level_folds,
-    moved,
-    snapped,
-)
+from locum.techniques._grids import LEAST_FILL, described, grid_of, input_names, level_folds, moved, snapped
 from locum.techniques._splines import Line, interpolation_variance
 from locum.techniques.gp import GP
 from locum.techniques.tensor.assembly import Layout, expanded, monotone
@@ -99,13 +91,7 @@ class Tensor(Technique):
         details |= {"smoothed": bool(nodes.smoother)} | (
             {"hole_penalty_order": nodes.filled.order} if grid.holes else {}
         )
-        return Fit(
-            form=_form(nodes, weights, signs),
-            variance=variance,
-            noise=noise,
-            details=details,
-            notices=notices,
-        )
+        return Fit(form=_form(nodes, weights, signs), variance=variance, noise=noise, details=details, notices=notices)
 
     def _kinds(self, sample: Sample) -> list[str]:
         """The basis asked for, for each column."""
@@ -138,9 +124,7 @@ def _factored(grid: Grid, sample: Sample, kinds: list[str], rises: IntVector) ->
         asked = {kinds[j] for j in factor.columns} - {"auto"}
         if rises[list(factor.columns)].any() or len(asked) > 1 or asked & {"spline", "piecewise_linear"}:
             return True
-        return not asked and factor.size >= _NEARLY_FULL * np.prod(
-            [float(p.size) for p in grid.parts(factor)]
-        )
+        return not asked and factor.size >= _NEARLY_FULL * np.prod([float(p.size) for p in grid.parts(factor)])
 
     split = grid.split(apart)
     if split.fill < LEAST_FILL / 2:

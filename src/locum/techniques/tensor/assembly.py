@@ -45,11 +45,7 @@ def _product(layout: Layout, coefficients: np.ndarray) -> Form:
     if not all(isinstance(basis, Spline) for basis in layout.bases):
         return chain(stack([layout.own(k, basis.features) for k, basis in enumerate(layout.bases)]), product)
     order = [columns[0] for columns in layout.columns]
-    return (
-        product
-        if order == list(range(layout.inputs))
-        else chain(elementwise(layout.inputs, sources=order), product)
-    )
+    return product if order == list(range(layout.inputs)) else chain(elementwise(layout.inputs, sources=order), product)
 
 
 def monotone(layout: Layout, table: np.ndarray, weights: np.ndarray, signs: Sequence[int]) -> Form:
@@ -120,9 +116,7 @@ def _control_values(nodes: Vector, lines: Matrix) -> Matrix:
     thirds = np.diff(nodes)[:, None] / 3
     slopes = np.maximum(interpolant(nodes, lines)(nodes, 1), 0.0)
     room, asked = np.maximum(np.diff(lines, axis=0), 0.0), thirds * (slopes[:-1] + slopes[1:])
-    allowed = np.pad(
-        np.divide(room, asked, np.ones(room.shape), where=asked > room), ((1, 1), (0, 0)), "edge"
-    )
+    allowed = np.pad(np.divide(room, asked, np.ones(room.shape), where=asked > room), ((1, 1), (0, 0)), "edge")
     slopes *= np.minimum(allowed[:-1], allowed[1:])
     net = lines.repeat(2, axis=0)
     net[1:-1:2] += thirds * slopes[:-1]

@@ -55,9 +55,7 @@ class Smoother:
         return along_all([each.T for each in self.vectors], components)
 
 
-def smoothed(
-    table: np.ndarray, weights: np.ndarray, bases: Sequence[Basis], job: Job
-) -> tuple[Smoother, np.ndarray]:
+def smoothed(table: np.ndarray, weights: np.ndarray, bases: Sequence[Basis], job: Job) -> tuple[Smoother, np.ndarray]:
     """The smoother that predicts best, and its values at the nodes. Holes have no weight."""
 
     def best(values: np.ndarray) -> Smoother:

@@ -80,16 +80,12 @@ def _conditioned(process: Process, sample: Sample, job: Job) -> Fit:
     solved, nugget = likelihood.solve(process.values), likelihood.nugget(process.values)
     variances = solved.variance * solved.squares / max(solved.squares.mean(), 1e-300)
     levels = [np.zeros((size, inputs)) for size in likelihood.grid.shape]
-    for points, span, kernel in zip(
-        levels, likelihood.spans, likelihood.kernels(process.values), strict=True
-    ):
+    for points, span, kernel in zip(levels, likelihood.spans, likelihood.kernels(process.values), strict=True):
         points[:, span] = kernel.centres.T
     posterior = GridPosterior(tuple(process.kernels), tuple(levels), nugget, likelihood.holes)
     return Fit(
         form=_mean(process, job.exact, solved),
-        variance=chain(
-            process.embedding, posterior, elementwise(1, sources=[0] * len(variances), gain=variances)
-        ),
+        variance=chain(process.embedding, posterior, elementwise(1, sources=[0] * len(variances), gain=variances)),
         noise=constant(inputs, nugget * variances),
         evidence=process.evidence if len(variances) == 1 else None,
         details=_details(process, sample, solved.variance),
@@ -109,9 +105,7 @@ def _mean(process: Process, exact: bool, solved: GridSolved | None = None) -> Fo
         mixtures = [some @ every for some, every in zip(few, mixtures, strict=True)]
     contraction = TensorProduct.of([Axis(len(mixture)) for mixture in mixtures], core)
     return scaled(
-        chain(process.embedding, mixed(process.kernels, mixtures), contraction),
-        1.0,
-        solved.coefficients[:, 0],
+        chain(process.embedding, mixed(process.kernels, mixtures), contraction), 1.0, solved.coefficients[:, 0]
     )
 
 
@@ -126,9 +120,7 @@ def _details(process: Process, sample: Sample, variance: float) -> dict[str, Any
     ]
     shares = likelihood.covariance.shares(process.values)[0].tolist()
     signal = float(np.sqrt(variance * np.mean(sample.scaling.spread**2)))
-    return described(
-        likelihood.grid, sample, kernel=list(likelihood.profiles), length_scales=lengths, share=shares
-    ) | {
+    return described(likelihood.grid, sample, kernel=list(likelihood.profiles), length_scales=lengths, share=shares) | {
         "signal_std": signal,
         "noise_std": signal * likelihood.nugget(process.values) ** 0.5,
     }

@@ -56,9 +56,7 @@ class GridLikelihood(Likelihood):
         """For each factor, from its mapped columns to the covariances with its levels."""
         z, shares = self.covariance.mapped(values, self._levels)[0], self.covariance.shares(values)[0]
         kernels = []
-        for span, size, profile, share in zip(
-            self.spans, self.grid.shape, self.profiles, shares, strict=True
-        ):
+        for span, size, profile, share in zip(self.spans, self.grid.shape, self.profiles, shares, strict=True):
             kernel = replace(Kernel.radial(len(span), *PROFILES[profile]), shares=share[None], additive=False)
             kernels.append(KernelSum(kernel, z[span, :size]))
         return kernels
@@ -117,9 +115,7 @@ class GridLikelihood(Likelihood):
     @cached_property
     def _levels(self) -> Matrix:
         """Each column's values at its factor's levels, repeated to one length."""
-        return np.array(
-            [np.resize(column, max(self.grid.shape)) for nodes in self.nodes for column in nodes.T]
-        )
+        return np.array([np.resize(column, max(self.grid.shape)) for nodes in self.nodes for column in nodes.T])
 
     @cached_property
     def _table(self) -> np.ndarray:
