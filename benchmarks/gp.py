@@ -103,9 +103,7 @@ def likelihood():
         with one_core():
             mine = seconds(lambda e=each, v=values: e.slopes(v, e.solve(v)), 20)
             floor = seconds(lambda m=matrix: lapack.dpotri(lapack.dpotrf(m, 1, clean=0)[0], 1, overwrite_c=1), 20)
-        print(
-            f"| likelihood at {rows} rows | {mine:.3g} s | potrf + potri | {floor:.3g} s | {mine / floor:.2f} times it | |"
-        )
+        print(f"likelihood at {rows} rows: {mine:.3g} s, {mine / floor:.2f} times potrf + potri")
 
 
 def scale():
