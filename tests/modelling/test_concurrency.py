@@ -9,9 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from samples import smooth
+from threadpoolctl import threadpool_info
 from toy_techniques import uniform
 
 import locum
+from locum.numerics.threads import serial_blas
 
 X, QUERIES = uniform(30, 2), uniform(20_000, 2, 1)
 Y = np.column_stack([smooth(X), np.exp(X[:, 0] * X[:, 1])])
@@ -102,3 +104,18 @@ def test_only_the_result_grows_with_the_number_of_queries(method):
         spare.append(peak - held)
     assert spare[1] < spare[0] + 2**20
     np.testing.assert_allclose(np.asarray(result, float).ravel()[-1], np.asarray(ask(x[-1:]), float).ravel()[-1])
+
+
+def test_any_thread_can_hold_blas_to_one_thread_and_gives_it_back():
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    def held():
+        with serial_blas():
+            return counts()
+
+    held()
+    before = counts()
+    with ThreadPoolExecutor(1) as pool:
+        assert [pool.submit(held).result(), held(), pool.submit(held).result()] == [{1}] * 3
+    assert counts() == before

@@ -12,7 +12,7 @@ from locum.forms.expression import Expr
 from locum.forms.record import Record
 from locum.numerics.arrays import Cube, Matrix
 from locum.numerics.jit import inlined
-from locum.numerics.threads import in_threads
+from locum.numerics.threads import in_threads, serial_blas
 
 NO_TANGENTS = np.empty((0, 0, 0))
 
@@ -105,7 +105,8 @@ class Form(Record):
             size = min(size, max(-(-count // 16), least))
         blocks = [slice(start, start + size) for start in range(0, count, size)]
         if threaded:
-            in_threads(fill, blocks)
+            with serial_blas():  # also on one core, so that results do not depend on their number
+                in_threads(fill, blocks)
         else:
             for block in blocks:
                 fill(block)

@@ -21,7 +21,7 @@ from locum.modelling.progress import Progress
 from locum.modelling.recipe import Recipe
 from locum.modelling.schedule import run_parts
 from locum.modelling.ties import find_ties
-from locum.numerics.threads import serial_blas
+from locum.numerics.threads import cores, serial_blas
 from locum.training import Job, Runs
 from locum.training.tasks import as_executor
 
@@ -49,7 +49,7 @@ def build_quietly(runs: Runs, recipe: Recipe, job: Job, progress: Progress = Fal
         executor=None if job.executor is None else as_executor(job.executor),
     )
     details: dict[str, Any] = {"technique": technique.name, "rows": len(runs)}
-    with serial_blas() if len(runs) < _THREADED_BLAS_ROWS else nullcontext():
+    with serial_blas() if len(runs) < _THREADED_BLAS_ROWS or cores() == 1 else nullcontext():
         parts = plan(technique, runs, recipe, job)
         nested = any(part.folds and part.base and len(part.base.points) for part in parts)
         if nested and recipe.base.held_out is None:

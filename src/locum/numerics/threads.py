@@ -53,6 +53,7 @@ def serial_blas() -> Iterator[None]:
     with _lock:
         if not _holders:
             _limit = _blas().limit(limits=1)
+            _release_control()
         _holders += 1
     try:
         yield
@@ -61,6 +62,13 @@ def serial_blas() -> Iterator[None]:
             _holders = max(_holders - 1, 0)
             if not _holders:
                 _limit.restore_original_limits()
+                _release_control()
+
+
+def _release_control() -> None:
+    """threadpoolctl ignores all threads but the one that last set a limit, until that one leaves a `with`."""
+    with _blas().limit():
+        pass
 
 
 @contextmanager
