@@ -172,3 +172,11 @@ def test_scattered_runs_with_a_category_get_a_smooth_monotone_model(effort):
     model = quiet_fit(x[:30], y[:30], "auto", monotone={"b": 1}, effort=effort, cv=None)
     assert model.validate(x[30:], y[30:]).rrms < 0.03
     assert (model(x.assign(b=x["b"] + 0.01)) >= model(x) - 1e-12).all()
+
+
+def test_a_polynomial_member_does_not_run_away_just_outside_the_runs():
+    x, beyond = uniform(75, 3), 1.5 * uniform(2000, 3, 1) - 0.25
+    y = np.prod(1 / (0.1 + (x - 0.4) ** 2), axis=1)
+    free, chosen_model = (quiet_fit(x, y, technique, cv=None, effort=2) for technique in ("sparse_pce", "auto"))
+    assert "sparse_pce" in chosen(chosen_model)["technique"]
+    assert abs(chosen_model.predict(beyond)).max() < 2 * y.max() < abs(free.predict(beyond)).max() / 5

@@ -177,7 +177,7 @@ def _write_inputs(sheet: Any, contents: Contents, book: Any) -> list[str]:
     from openpyxl.styles import PatternFill
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    _write_text(sheet["A1"], f"{contents.stem}: a {contents.technique} model", bold=True)
+    _write_text(sheet["A1"], f"{contents.stem}: a model by {contents.technique}", bold=True)
     _write_text(sheet["A2"], f"{BANNER}. Type in the shaded cells. An empty cell or unknown category gives #N/A.")
     _write_text(sheet.cell(_FIRST_ROW - 1, 1), "Inputs", bold=True)
     lists = book.create_sheet("Categories") if contents.categorical else None

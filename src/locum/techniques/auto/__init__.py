@@ -10,6 +10,7 @@ from locum.errors import LocumError, listing
 from locum.techniques import as_technique, technique_names
 from locum.techniques.auto import rules
 from locum.techniques.auto.contest import METRICS, Contest
+from locum.techniques.auto.restraint import sober
 from locum.training import Fit, Job, Request, Runs, Strategy, Technique, Transform, train
 from locum.training.pipeline import requests_of
 
@@ -80,11 +81,11 @@ class Auto(Strategy):
             for group in [[each] for each in self._named()] if self.tolerance else [self._named()]:
                 contest.enter([(technique, job) for technique in group])
         elif job.effort == 1:
-            return rules.sober(self._by_rules(contest), runs)
+            return sober(self._by_rules(contest), runs)
         else:
             rules.search(contest)
         fit = contest.result(self.single, omissions(contest, planned=not (self.linear or self.techniques)))
-        return fit if self.linear else rules.sober(fit, runs)
+        return fit if self.linear else sober(fit, runs)
 
     def _named(self) -> list[Technique]:
         from locum.techniques.response_surface import ResponseSurface

@@ -11,6 +11,7 @@ from locum.errors import LocumError, listing
 from locum.forms.elementwise import constant
 from locum.numerics.arrays import Matrix, Vector
 from locum.numerics.threads import cores
+from locum.techniques.auto.restraint import tethered
 from locum.training import Fit, Job, Runs, Technique, run_tasks
 from locum.training.pipeline import candidate_fits
 from locum.training.stacking import blend, optimism, scaled_misses, stack_weights, stacked
@@ -24,6 +25,8 @@ METRICS: dict[str, Callable[[Vector], Any]] = {
     "max": np.max,
 }
 
+_POLYNOMIALS = ("sparse_pce", "pce", "function_train")
+_ANCHORS = ("gp", "sparse_gp")
 _HOPELESS = 2.5  # times the leader's error: such a member could only add noise to the blend
 _MOST_MEMBERS = 3
 _CLEAR_GAIN = 0.93  # what a blend with steps must reach, as a share of the smooth one's error
@@ -94,7 +97,7 @@ class Contest:
     def result(self, single: bool, omitted: dict[str, str]) -> Fit:
         if not self.entries:
             raise self.no_winner()
-        fits = [entry.fit for entry in self.entries]
+        fits = [entry.fit if single else self._restrained(entry) for entry in self.entries]
         if not (self.job.exact or any(each.gaps for each in self.runs.inputs)):
             fits.append(self._mean())
         misses, flattery = self._judged(fits)
@@ -133,6 +136,15 @@ class Contest:
             self.entries.remove(earlier)
             candidates = earlier.candidates + candidates
         self.entries.append(Entry(technique, candidates, stacked(candidates, self.runs)))
+
+    def _restrained(self, entry: Entry) -> Fit:
+        """Polynomials are tethered to a process, which levels off; unless they are simply right."""
+        anchor = next((other.fit for other in self.entries if other.name in _ANCHORS), None)
+        if entry.name not in _POLYNOMIALS or anchor is None:
+            return entry.fit
+        if METRICS["rrms"](self._judged([entry.fit])[0]) < 10 * _EXACT:
+            return entry.fit
+        return tethered(entry.fit, anchor, self.runs, self.job)
 
     def _mean(self) -> Fit:
         """The model that knows nothing, which pure noise should come down to."""

@@ -7,16 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from locum.forms import chain, summed
-from locum.forms.elementwise import SOFTPLUS, elementwise
 from locum.numerics.grids import Grid, find_grid
 from locum.techniques import technique_class
 from locum.techniques.auto.contest import Contest
 from locum.techniques.gp import GP
-from locum.training import Fit, Job, Runs, Technique, Transform
+from locum.training import Job, Runs, Technique, Transform
 from locum.training.distillation import Distilled
 from locum.training.pipeline import ranked_transforms
-from locum.training.runs import span, varies
+from locum.training.runs import varies
 
 _EXACT_GP_ROWS = 2500  # above this the sparse process takes over
 _GRID_ROWS = 1000  # from here on, a grid's structure is what makes the fit affordable
@@ -26,8 +24,6 @@ _NETWORK_ERROR = 0.01  # neither is accurate enough to help a leader with less e
 _TREES_ERROR = 0.03
 _MIXTURE_ERROR = 0.12  # a jump leaves at least this much
 _IMPORT_SECONDS = 2.0
-_FEW_ROWS = 10
-_REACH = 2.0  # how many times their range a model of few rows may go beyond its outputs
 
 USUAL_REASONS = {
     "gp": f"too many rows: above {_EXACT_GP_ROWS}, sparse_gp or a grid technique stands in",
@@ -132,20 +128,6 @@ def _supporting(contest: Contest, process: Technique, logs: Job) -> Iterator[tup
         yield _technique("function_train"), logs
         if rows <= _MANY_ROWS:
             yield _technique("network_gp"), logs
-
-
-def sober(fit: Fit, runs: Runs) -> Fit:
-    """A handful of runs cannot vouch for a trend, so far from them the model levels off."""
-    if len(runs) > max(_FEW_ROWS, varies(runs.x).sum()):
-        return fit
-    low, high = span(runs.y)
-    reach = np.where(high > low, high - low, 1.0)
-    count, width = len(low), reach / 20  # so narrow that within the runs' range the bend is below rounding
-    rise, fall = (
-        elementwise(count, SOFTPLUS, shift=edge, scale=side / width, gain=-side * width)
-        for edge, side in ((high + _REACH * reach, 1), (low - _REACH * reach, -1))
-    )
-    return replace(fit, form=chain(fit.form, summed([elementwise(count), rise, fall])))
 
 
 def _resumed(job: Job, name: str) -> Job:
