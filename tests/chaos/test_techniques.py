@@ -184,8 +184,9 @@ def test_rows_beyond_those_searched_still_count():
     assert locum.fit(x, noisy, "sparse_pce", cv=None, effort=1).validate(x, y).rrms < 0.05
 
 
-def test_a_train_recovers_a_rank_3_polynomial_of_20_inputs():
-    cores = np.random.default_rng(0).normal(0, 0.25, (20, 3, 3, 3))
+@pytest.mark.parametrize("seed", [0, 5])
+def test_a_train_recovers_a_rank_3_polynomial_of_20_inputs(seed):
+    cores = np.random.default_rng(seed).normal(0, 0.25, (20, 3, 3, 3))
     cores[:, 0] += np.eye(3)
 
     def f(x):
@@ -194,7 +195,7 @@ def test_a_train_recovers_a_rank_3_polynomial_of_20_inputs():
             row = np.einsum("na,nk,kab->nb", row, np.polynomial.legendre.legvander(column, 2), core)
         return row.sum(axis=1)
 
-    x = cube(2500, 20)
+    x = cube(2500, 20, seed)
     model = locum.fit(x, f(x), "function_train", cv=None)
     assert error(model, f, 20) < 1e-6
     assert own(model)["ranks"] == [3] * 19

@@ -163,7 +163,9 @@ class _Search:
     def _moves(self, current: _Candidate, idle: int, random: np.random.Generator) -> Iterator[Cores]:
         """More sweeps, on a smaller train if it overfits; then higher ranks, and higher degrees."""
         options, size = self.options, 0.3 * np.sqrt(min(current.training_error, 1.0))
-        cores = alternating.with_degrees(current.cores, np.ones(len(current.cores), int))
+        # A degree trimmed while the error was large may have been real, so each input gets the usual one back.
+        usual = max(int(np.median([len(core) - 1 for core in current.cores])), 1)
+        cores = alternating.with_degrees(current.cores, np.minimum(usual, self.regression.basis.degrees))
         overfitted = current.held_out_error > _OVERFITTED * current.training_error
         if overfitted and options.degree is None:
             cores = [core[: max(max(map(len, cores)) - 1, 3)] for core in cores]
