@@ -232,3 +232,13 @@ def test_mistakes_cost_no_run(options, message):
     with pytest.raises(locum.LocumError, match=message):
         locum.adapt(calls.append, SQUARE, **options)
     assert not calls
+
+
+def test_a_search_does_not_stall_where_an_overconfident_model_sends_it():
+    def branin(u):
+        a, b = 15 * u[0] - 5, 15 * u[1]
+        return (b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6) ** 2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
+
+    x = stats.qmc.LatinHypercube(2, rng=15).random(6)  # these runs look like a plane that falls to a corner
+    model = locum.adapt(branin, [(0, 1)] * 2, start=(x, branin(x.T)), budget=24, minimize=0, technique="gp", seed=15)
+    assert model.runs.y.min() < 0.397888 + 0.01

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -19,6 +19,8 @@ from locum.studies.search import highest
 from locum.training import Job
 
 _SPREAD = 0.05  # of the region's diagonal: the least distance between the points of a batch
+_STALLED = 2e-3  # of the inputs' ranges: a point so near a run has little to teach
+_DOUBT = 4.0
 _HINTS = 5
 _STEP = 1e-4  # of central differences: large enough to hide a Gaussian process's rounding
 
@@ -80,7 +82,11 @@ class Seeker:
 
     def most_promising(self, rng: np.random.Generator) -> Matrix:
         """The greatest expected improvement times chance of meeting the limits (Schonlau et al. 1998).
-        Pending points are taken to come out as predicted, which shrinks the error bars around them."""
+        Pending points are taken to come out as predicted, which shrinks the error bars around them.
+
+        A model that is too sure of itself asks for the same run again and again, and so never learns better.
+        Its error bars are then widened, and the point kept away from the runs (after Bull 2011).
+        """
         goal, region, best = self.goal, self.ground.region, self._rivals[1].min(initial=np.inf)
         before = after = None
         if len(self.ground.pending):
@@ -88,12 +94,11 @@ class Seeker:
             before = Coverage.of(self.model, [self.model.outputs.index(o) for o in goal.outputs], region, known, rng)
             after = before.including(self.ground.pending)
 
-        def score(unit: Matrix) -> Vector:
+        def score(doubt: float, unit: Matrix) -> Vector:
             points = region.at(unit)
+            left = np.sqrt(after.variance(points) / before.variance(points)) if before and after else 1.0
             beliefs = Belief.of(self.model, points, goal.outputs)
-            if before and after:
-                left = np.sqrt(after.variance(points) / before.variance(points))
-                beliefs = {name: replace(each, std=each.std * left) for name, each in beliefs.items()}
+            beliefs = {name: replace(each, std=each.std * left * doubt) for name, each in beliefs.items()}
             logs = 3 * np.log(self.ground.success(points) + 1e-300)
             for limit in goal.limits:
                 logs += beliefs[limit.output].log_chance(limit)
@@ -101,10 +106,15 @@ class Seeker:
                 aim = beliefs[goal.objective]
                 lead = goal.sign * (aim.level(goal.sign * best) - aim.mean) / aim.std
                 logs += np.log(aim.std) + log_improvement(lead)
-            return _ranked(logs, self._barriers(points))
+            near = self.ground.gaps(points) < (_SPREAD if doubt > 1 else 0.0)
+            return _ranked(logs, self._barriers(points) + 0.5 * near)
 
-        unit, value = highest(score, region, self._hints(), rng)
-        return region.at(unit[None])[: int(np.isfinite(value))]
+        for doubt in (1.0, _DOUBT):
+            unit, value = highest(partial(score, doubt), region, self._hints(), rng)
+            point = region.at(unit[None])
+            if self.ground.gaps(point)[0] > _STALLED:
+                break
+        return point[: int(np.isfinite(value))]
 
     def optimum(self, rng: np.random.Generator) -> Matrix:
         """The best point by the predictions alone; or if none meets the limits, the nearest."""

@@ -118,6 +118,9 @@ class Settings:
         validated = self.goal.objective is None or self.tolerance is not None
         if not (options or validated):
             runs = runs.only([runs.outputs.index(name) for name in self.goal.among(runs.outputs).outputs])
+            # Where larger sizes are better, a log would spend the fit on the worst runs.
+            if len(runs.outputs) == 1 and not (self.goal.sign * runs.y > 0).any():
+                options["transform"] = None
         return self._fit(runs, technique, options | {"cv": 5 if validated else None, "effort": 1})
 
     def _fit(self, runs: Runs, technique: Any, options: Mapping[str, Any]) -> Model:
