@@ -1,12 +1,14 @@
 """Where the tables lie among a file's rows: titles, names, units, runs, and later blocks."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from locum.tables.rows import SEPARATORS, Row, declares_names, spellings_of_names, split_rows
+from locum.tables.rows import DELIMITERS, SEPARATORS, Row, declares_names, spellings_of_names, split_rows
 from locum.tables.spelling import is_number, is_unit, is_word
 
+_SPACE = re.compile(r"[^\S\n]")
 _SAMPLE = 200  # rows enough to tell which columns hold numbers
 
 
@@ -63,7 +65,10 @@ class _Pattern:
 
 def choose_separator(lines: Sequence[str]) -> str:
     """The separator under which most rows agree in width and a row of names fits them."""
-    trials = {separator: split_rows(lines, separator) for separator in SEPARATORS}
+    text = "\n".join(lines)
+    # Under a separator that never occurs, the table has one column. The first of those stands for all.
+    absent = [each for each in SEPARATORS if each not in text and (each in DELIMITERS or not _SPACE.search(text))]
+    trials = {each: split_rows(lines, each) for each in SEPARATORS if each not in absent[1:] or each == ","}
     patterns = {separator: _Pattern.of(rows) for separator, rows in trials.items()}
     most = max(pattern.count for pattern in patterns.values())
 
@@ -75,7 +80,7 @@ def choose_separator(lines: Sequence[str]) -> str:
         fit = max(blocks, key=lambda block: len(block.rows)).heading.fit if blocks else -1
         return (fit, pattern.width > 1)
 
-    return max(SEPARATORS, key=merit)
+    return max(trials, key=merit)
 
 
 def find_blocks(rows: Sequence[Row], separator: str) -> list[Block]:

@@ -103,7 +103,8 @@ def _whole_table(stream: BufferedReader, source: str, reading: Reading) -> Table
     kind = stream.peek(4)[:4]
     if kind == _PARQUET:
         return next(_parquet_pieces(stream, source, reading, None))
-    return (workbook_table if kind == _ZIP else text_table)(stream.read(), source, reading)
+    content = stream.read(os.fstat(stream.fileno()).st_size) + stream.read()  # asked for all, it copies twice
+    return (workbook_table if kind == _ZIP else text_table)(content, source, reading)
 
 
 def _parquet_pieces(stream: BufferedReader, source: str, reading: Reading, rows: int | None) -> Iterator[Table]:

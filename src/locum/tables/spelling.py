@@ -28,12 +28,13 @@ _SYMBOL = (
 _UNIT = rf"(?:1/)?{_SYMBOL}(?:[/*·. ]{_SYMBOL})*"
 _UNIT_CELL = re.compile(rf"{_UNIT}|\[.*\]|\(.*\)|-|1|(?i:units?|none|n/a)")
 _QUANTITY = re.compile(rf"([-+−]?\d[\d.,]*{_EXPONENT}) ?\[?({_UNIT})\]?")
+_SPELLINGS = (_PLAIN, _WITH_COMMA, _WITH_POINT, _COMPLEX, _LONG_EXPONENT, _QUANTITY)
+_NUMBER = re.compile("|".join(spelling.pattern for spelling in _SPELLINGS))
 
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a real or complex number, or a quantity such as `12 mm`, in any spelling."""
-    spellings = (_PLAIN, _WITH_COMMA, _WITH_POINT, _COMPLEX, _LONG_EXPONENT, _QUANTITY)
-    return any(spelling.fullmatch(cell) for spelling in spellings)
+    return _NUMBER.fullmatch(cell) is not None
 
 
 def is_word(cell: str) -> bool:

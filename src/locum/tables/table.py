@@ -2,11 +2,12 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from locum.errors import LocumError, find_name, notify
 from locum.tables import spelling
 
 _THREADED_ROWS = 20_000
+_SWAP_MARKS = bytes.maketrans(b",.", b".,")
 _PROBE = 64  # cells that are tried first: Arrow is slow to fail on a whole column
 
 
@@ -64,9 +66,8 @@ class Table:
     def frame(self, names: Iterable[str] | None = None) -> pd.DataFrame:
         """The values of the named columns, or of all."""
         found = self.find(self.names if names is None else names)
-        with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Arrow releases the GIL
-            columns = (threads.map if len(self.lines) > _THREADED_ROWS else map)(self.values, found)
-            frame = pd.DataFrame(dict(zip(found, columns, strict=True)), copy=False)
+        columns = in_arrow_threads(self.values, found, len(self.lines) > _THREADED_ROWS)
+        frame = pd.DataFrame(dict(zip(found, columns, strict=True)), copy=False)
         frame.attrs = {key: dict(value) for key, value in [("units", self.units), ("labels", self.labels)] if value}
         return frame
 
@@ -114,9 +115,9 @@ class Table:
     def _plain_numbers(self, cells: pa.ChunkedArray) -> np.ndarray | None:
         """The fast way, for a column in which Arrow understands every cell. It rounds correctly."""
         if "," in self._marks:
-            if "." in self._marks or pc.any(pc.match_substring(cells, ".")).as_py():
+            if "." in self._marks:
                 return None
-            cells = pc.replace_substring(cells, ",", ".")
+            cells = pa.chunked_array(map(_with_points, cells.chunks), cells.type)
         floats = cast_or_none(cells, pa.float64())
         if floats is None:
             return None
@@ -192,6 +193,19 @@ class Table:
             "the column. Correct the cell, declare it a missing value with missing= (--missing), or "
             "declare the column to be categories with text= (--text)."
         )
+
+
+def in_arrow_threads(work: Callable[[Any], Any], items: Iterable[Any], worthwhile: bool) -> list[Any]:
+    """Arrow releases the GIL."""
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        return list((threads.map if worthwhile else map)(work, items))
+
+
+def _with_points(cells: pa.Array) -> pa.Array:
+    """Commas and points swapped, in the text of all cells at once."""
+    validity, offsets, text = cells.buffers()
+    swapped = pa.py_buffer(text.to_pybytes().translate(_SWAP_MARKS))
+    return pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset)
 
 
 def cast_or_none(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from io import BufferedReader
 
 import numpy as np
@@ -14,7 +15,7 @@ from locum.errors import LocumError
 from locum.tables.blocks import SUMMARY_LABELS, chosen_table, named_columns
 from locum.tables.layout import choose_separator, find_blocks
 from locum.tables.rows import COMMENT_MARKS, DELIMITERS, SPACES, split_rows
-from locum.tables.table import Reading, Table, cast_or_none
+from locum.tables.table import Reading, Table, cast_or_none, in_arrow_threads
 
 _HEAD_RUNS = 24  # lines that start like a number, by which the layout is judged
 _PIECE_BYTES = 2**24
@@ -102,10 +103,10 @@ def _regular_table(content: bytes, head: list[str], source: str, separator: str,
     quoted = content.find(b'"', start) >= 0
     if quoted and (f'{separator} "'.encode() in content or b'\n "' in content or separator == SPACES):
         return None  # Arrow would keep these quotes
-    body: bytes | memoryview = memoryview(content)[start:end]
-    if separator == SPACES:
-        body = b"\n".join([b" ".join(line.split()) for line in content[start:end].split(b"\n")])
-    columns = _split_by_arrow(pa.py_buffer(body), len(names), separator)
+    body = pa.py_buffer(content)[start:end]
+    columns = (
+        _split_at_spaces(body, len(names)) if separator == SPACES else _split_by_arrow(body, len(names), separator)
+    )
     if not columns or not _all_runs(columns):
         return None
     count = len(columns[0])
@@ -126,6 +127,19 @@ def _split_by_arrow(body: pa.Buffer, width: int, separator: str) -> list[pa.Chun
             pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ).columns
     return []
+
+
+def _split_at_spaces(body: pa.Buffer, width: int) -> list[pa.ChunkedArray]:
+    """Any run of white space parts two cells, which Arrow's reader of CSV cannot be told."""
+    chunks = [chunk for lines in _split_by_arrow(body, 1, "\x1f") for chunk in lines.chunks]
+    rows = pa.chunked_array(in_arrow_threads(_words_of, chunks, len(chunks) > 1), pa.list_(pa.string()))
+    if pc.unique(pc.list_value_length(rows)).to_pylist() != [width]:
+        return []
+    return in_arrow_threads(partial(pc.list_element, rows), range(width), len(chunks) > 1)
+
+
+def _words_of(lines: pa.Array) -> pa.Array:
+    return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
 
 
 def _all_runs(columns: list[pa.ChunkedArray]) -> bool:
