@@ -71,6 +71,15 @@ def test_text_columns_are_categories(kind):
         model.predict(x.assign(material="glass"))
 
 
+def test_categories_that_look_alike_are_one():
+    x, y = steel_and_wood()
+    spellings = np.resize(["tôle fine", "tôle\xa0fine", "to\u0302le  fine"], len(x))
+    x = x.assign(material=np.where(x.material == "steel", spellings, "wood"))
+    model = locum.fit(x, y, Plane())
+    assert len(model.inputs[2].categories) == 2
+    pd.testing.assert_series_equal(model.predict(x), y)
+
+
 def test_distributions_are_kept_in_a_list_or_by_name():
     listed = locum.fit(X, Y, Plane(), inputs=[(0, 1), stats.norm(0.5, 0.2)])
     named = locum.fit(FRAME, Y, Plane(), inputs={"chord": stats.norm(0.5, 0.2)})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -138,6 +139,8 @@ def as_numbers(column: Any, name: str) -> Vector:
 
 def categories_of(column: Any, name: str) -> tuple[str, ...]:
     """The categories of a text or categorical column; none for a numeric one."""
+    if column.dtype.kind in "biuf":
+        return ()
     declared = str(column.dtype) == "category"
     if not declared and column.dtype.kind not in "OUST":
         return ()
@@ -155,21 +158,33 @@ def categories_of(column: Any, name: str) -> tuple[str, ...]:
                 + ("Leave it out of the inputs." if words else "Convert it to numbers.")
             )
     _check_count(name, len(values))
-    return tuple(sorted({str(value).strip() for value in values}))
+    return _labels(values)
+
+
+def _labels(values: list[Any]) -> tuple[str, ...]:
+    """One spelling of each category."""
+    spellings = sorted({str(value).strip() for value in values}, reverse=True)
+    return tuple(sorted({_as_seen(label): label for label in spellings}.values()))
+
+
+def _as_seen(label: str) -> str:
+    """Spaces of any kind and number look alike, and so do the two ways to write an accent."""
+    return " ".join(unicodedata.normalize("NFC", label).split())
 
 
 def _codes(values: list[Any], categories: tuple[str, ...]) -> list[int | None]:
     """2, 2.0 and "2" are the same category."""
     by_text = {label: code for code, label in enumerate(categories)}
     by_number = {_number(label): code for label, code in by_text.items() if _number(label) is not None}
-    return [by_text.get(str(value).strip(), by_number.get(_number(value))) for value in values]
+    by_look = {_as_seen(label): code for label, code in by_text.items()}
+    return [by_text.get(str(v).strip(), by_look.get(_as_seen(str(v)), by_number.get(_number(v)))) for v in values]
 
 
 def categories_with(column: Any, each: Input) -> tuple[str, ...]:
     """The input's categories, in their places, and then the column's new ones."""
     values = _distinct(column)[1]
     codes = _codes(values, each.categories)
-    new = sorted({str(value).strip() for value, code in zip(values, codes, strict=True) if code is None})
+    new = _labels([value for value, code in zip(values, codes, strict=True) if code is None])
     _check_count(each.name, len(each.categories) + len(new))
     return (*each.categories, *new)
 
