@@ -1,11 +1,11 @@
 """Immutable values that check their own fields, so that one read from a file is as safe as one just made."""
 
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, NoReturn, cast
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from locum.errors import LocumError
 from locum.numerics.arrays import AXES
 
 _SCALARS: dict[str, tuple[Any, type]] = {
-    "int": (Integral, int),
-    "float": (Real, float),
+    "int": ((int, Integral), int),
+    "float": ((float, Real), float),
     "bool": (bool | np.bool_, bool),
     "str": (str, str),
     "dict[str, Any]": (dict, dict),
@@ -35,8 +35,8 @@ class Record:
         Record.kinds[cls.__name__] = cls
 
     def __post_init__(self) -> None:
-        for name, annotation in _annotations(cast(Hashable, type(self))):
-            object.__setattr__(self, name, self._converted(name, getattr(self, name), annotation))
+        for name, convert in _converters(cast(Hashable, type(self))).items():
+            object.__setattr__(self, name, convert(getattr(self, name)))
         self.check()
 
     def check(self) -> None:
@@ -47,38 +47,10 @@ class Record:
             raise LocumError(f"Invalid {type(self).__name__}: {what}.")
 
     def parts(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name, _ in _annotations(cast(Hashable, type(self)))}
+        return {name: getattr(self, name) for name in _converters(cast(Hashable, type(self)))}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (type(self), self.parts())  # leaves cached factors behind
-
-    def _converted(self, name: str, value: Any, annotation: str) -> Any:
-        if annotation.endswith(" | None"):
-            return None if value is None else self._converted(name, value, annotation[: -len(" | None")])
-        if annotation.startswith("tuple["):
-            self.require(isinstance(value, tuple | list), f"{name} is not a sequence")
-            return tuple(self._converted(name, item, annotation[6 : -len(", ...]")]) for item in value)
-        if annotation in AXES:
-            return self._array(name, value, annotation)
-        if annotation in _SCALARS:
-            accepted, plain = _SCALARS[annotation]
-            self.require(isinstance(value, accepted), f"{name} is not of type {annotation}")
-            return plain(value)
-        if annotation != "Any":
-            kind = getattr(sys.modules[type(self).__module__], annotation, None) or Record.kinds[annotation]
-            self.require(isinstance(value, kind), f"{name} is not a {annotation}")
-        return value
-
-    def _array(self, name: str, value: Any, annotation: str) -> np.ndarray:
-        whole = annotation.startswith("Int")
-        array = np.asarray(value)
-        self.require(array.ndim == AXES[annotation], f"{name} has {array.ndim} axes")
-        numeric = array.dtype.kind in ("biu" if whole else "biuf")
-        self.require(numeric or not array.size, f"{name} holds {array.dtype}")
-        frozen = array.base is None and not array.flags.writeable  # another record's: safe to share
-        array = np.array(array, np.int64 if whole else np.float64, order="C", copy=None if frozen else True)
-        array.flags.writeable = False
-        return array
 
 
 def within(indices: np.ndarray, count: int) -> bool:
@@ -87,8 +59,45 @@ def within(indices: np.ndarray, count: int) -> bool:
 
 
 @cache
-def _annotations(kind: Any) -> tuple[tuple[str, str], ...]:
-    return tuple((field.name, str(field.type)) for field in fields(kind))
+def _converters(kind: Any) -> dict[str, Callable[[Any], Any]]:
+    return {field.name: _converter(kind, field.name, str(field.type)) for field in fields(kind)}
+
+
+def _converter(owner: type, name: str, annotation: str) -> Callable[[Any], Any]:
+    def refuse(fault: str) -> NoReturn:
+        raise LocumError(f"Invalid {owner.__name__}: {name} {fault}.")
+
+    if annotation.endswith(" | None"):
+        given = _converter(owner, name, annotation.removesuffix(" | None"))
+        return lambda value: None if value is None else given(value)
+    if annotation.startswith("tuple["):
+        item = _converter(owner, name, annotation.removeprefix("tuple[").removesuffix(", ...]"))
+        return lambda value: tuple(map(item, value)) if isinstance(value, tuple | list) else refuse("is not a sequence")
+    if annotation in AXES:
+        return partial(_array, AXES[annotation], annotation.startswith("Int"), refuse)
+    if annotation in _SCALARS:
+        accepted, plain = _SCALARS[annotation]
+        return lambda value: plain(value) if isinstance(value, accepted) else refuse(f"is not of type {annotation}")
+    if annotation == "Any":
+        return lambda value: value
+
+    def record(value: Any) -> Any:  # looked up late: its class may be defined after the owner's
+        kind = getattr(sys.modules[owner.__module__], annotation, None) or Record.kinds[annotation]
+        return value if isinstance(value, kind) else refuse(f"is not a {annotation}")
+
+    return record
+
+
+def _array(axes: int, whole: bool, refuse: Callable[[str], NoReturn], value: Any) -> np.ndarray:
+    array = np.asarray(value)
+    if array.ndim != axes:
+        refuse(f"has {array.ndim} axes")
+    if array.dtype.kind not in ("biu" if whole else "biuf") and array.size:
+        refuse(f"holds {array.dtype}")
+    frozen = array.base is None and not array.flags.writeable  # another record's: safe to share
+    array = np.array(array, np.int64 if whole else np.float64, order="C", copy=None if frozen else True)
+    array.flags.writeable = False
+    return array
 
 
 def _rebuilt(kind: type[Record], parts: dict[str, Any]) -> Record:

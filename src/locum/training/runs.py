@@ -78,10 +78,6 @@ def rows_of(table: Any, rows: IntVector | Mask) -> dict[str, Any]:
 
 def span(values: Matrix) -> tuple[Vector, Vector]:
     """Each column's least and greatest value, NaN aside."""
-    if len(values) > 4096 and 1 < values[0].size < 32:  # NumPy is slow to reduce short rows, so 64 make one
-        whole = len(values) // 64 * 64
-        ends = np.reshape(span(values[:whole].reshape(whole // 64, -1)), (128, -1))
-        values = np.vstack([ends, values[whole:]])
     return _extreme(np.fmin, values), _extreme(np.fmax, values)
 
 
