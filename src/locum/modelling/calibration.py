@@ -118,7 +118,7 @@ def _likelihood(squares: Matrix, claims: Matrix) -> float:
 
 def _floor(squares: Matrix, claims: Matrix) -> Vector:
     """A constant part, for errors that the shape does not explain, such as a polynomial's truncation."""
-    floors = np.outer(_FLOORS, np.exp(np.log(claims).mean(axis=0)))
+    floors = np.outer(_FLOORS, np.median(claims, axis=0))
     gains = [_likelihood(squares, claims + floor) - 0.5 * _PLAIN_GAIN * (k > 0) for k, floor in enumerate(floors)]
     return floors[np.argmax(gains)]
 
@@ -130,7 +130,7 @@ def _tails(ratios: Matrix) -> tuple[Vector, float, float]:
     freedom, scale = _FREEDOMS[best], fits[best][1]
     spread = freedom / (freedom - 2)
     freedom = 1 / (1 / freedom + 1 / len(ratios))  # the scale is itself an estimate
-    if len(ratios) >= 60:  # enough rows to check the t against the conformal quantile, and meet it halfway
+    if len(ratios) >= 30:  # enough rows to check the t against the conformal quantile, and meet it halfway
         seen = np.quantile(ratios / scale, 0.95 * (1 + 1 / len(ratios)))
         scale = scale * np.sqrt(seen) / stdtrit(freedom, 0.975)
     return scale * spread * (1 + 2 / len(ratios)), freedom, (spread * (1 + 2 / len(ratios))) ** -0.5
