@@ -20,6 +20,7 @@ _EXACT_GP_ROWS = 2500  # above this the sparse process takes over
 _GRID_ROWS = 1000  # from here on, a grid's structure is what makes the fit affordable
 _MANY_ROWS = 1000  # from here on, networks and trees are worth their full effort
 _SECOND_TRANSFORM = 2.0  # how far behind in merit another choice of logs may be, and still be searched
+_TIED_TRANSFORM = 0.5  # within this, the quick fits cannot tell two choices apart
 _NETWORK_ERROR = 0.01  # neither is accurate enough to help a leader with less error than this
 _TREES_ERROR = 0.03
 _MIXTURE_ERROR = 0.12  # a jump leaves at least this much
@@ -135,8 +136,8 @@ def _resumed(job: Job, name: str) -> Job:
 
 
 def _process_jobs(contest: Contest, process: Technique) -> list[Job]:
-    """The best choice of logs, and the best that treats the output the other way if it is near. Evidence
-    favours relative accuracy and users' errors are absolute, so the blend gets to see both."""
+    """The best choice of logs; the second, if they tie; and the best that treats the output the other way if it
+    is near. Evidence favours relative accuracy and users' errors are absolute, so the blend gets to see both."""
     runs, job = contest.runs, _resumed(contest.job, process.name)
     if not contest.admits(process) or len(runs) <= 3:
         return []
@@ -145,11 +146,14 @@ def _process_jobs(contest: Contest, process: Technique) -> list[Job]:
     (merit, best), *others = ranked_transforms(process, runs, job)
     if job.effort < 3 or len(runs) > _EXACT_GP_ROWS:
         return [best]
-    unlike = [(m, other) for m, other in others if _logs_output(other) != _logs_output(best)] or others
-    near = [
-        other for m, other in unlike[:1] if job.effort > 3 or not np.isfinite(merit) or m > merit - _SECOND_TRANSFORM
-    ]
-    return [best, *near]
+    rival = next((other for _, other in others if _logs_output(other) != _logs_output(best)), None)
+
+    def near(rank: int, m: float, other: Job) -> bool:
+        if other is rival or (rival is None and rank == 0):
+            return job.effort > 3 or not np.isfinite(merit) or m > merit - _SECOND_TRANSFORM
+        return rank == 0 and m > merit - _TIED_TRANSFORM
+
+    return [best, *(other for rank, (m, other) in enumerate(others) if near(rank, m, other))]
 
 
 def _logs_output(job: Job) -> bool:
