@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ STUDY = {"technique": locum.PCE(degree=2), "cv": 2, "initial": 6, "batch": 2, "b
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
+        mock.patch.dict(os.environ),  # Dask sets thread counts there, which later tests' processes would inherit
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
