@@ -32,6 +32,14 @@ def scaled_misses(predictions: Sequence[Matrix | None], runs: Runs) -> Matrix:
     return misses[:, ~np.isnan(misses[0])]
 
 
+def held_out_misses(fits: Sequence[Fit], runs: Runs) -> Matrix:
+    """Without the first fit's outliers that no rival predicts either. They would drown all other errors."""
+    predictions, rows = np.array([fit.held_out for fit in fits]), np.array(fits[0].outliers, int)
+    sizes = np.linalg.norm(predictions[:, rows] - runs.y[rows], axis=2)
+    predictions[:, rows[(sizes > 0.5 * sizes[0]).all(axis=0)]] = np.nan
+    return scaled_misses(list(predictions), runs)
+
+
 def optimism(fits: Sequence[Fit], rows: int) -> Vector:
     """The factor by which each fit's held-out errors flatter it: for hyperparameters that saw those rows, and
     for evidence that falls short of its rivals'."""
@@ -101,7 +109,7 @@ def blend(fits: Sequence[Fit], weights: Vector) -> Fit:
 def stacked(fits: Sequence[Fit], runs: Runs) -> Fit:
     if len(fits) == 1:
         return fits[0]
-    return blend(fits, stack_weights(scaled_misses([fit.held_out for fit in fits], runs), optimism(fits, len(runs))))
+    return blend(fits, stack_weights(held_out_misses(fits, runs), optimism(fits, len(runs))))
 
 
 def _disagreement(forms: list[Form], shares: Vector) -> Form:

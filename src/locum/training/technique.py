@@ -35,8 +35,8 @@ class Fit:
     `variance` is the shape of the function's own error, for each output or one for all; without it, distance
     from the data serves. `noise` is the variance of a new observation about the function. Both are scaled
     later, on held-out residuals. `held_out` predicts each row without its own output, and `evidence` is the
-    log density of the outputs; `freedom` counts hyperparameters that did see the held-out rows.
-    `details` and `state` hold only numbers, text, lists, dicts and arrays: the
+    log density of the outputs; `freedom` counts hyperparameters that did see the held-out rows, and `outliers`
+    lists the rows that it disbelieves. `details` and `state` hold only numbers, text, lists, dicts and arrays: the
     first is shown to users, and the second comes back as `job.start`. `notices` become warnings.
     """
 
@@ -46,6 +46,7 @@ class Fit:
     held_out: Matrix | None = None
     evidence: float | None = None
     freedom: float = 0.0
+    outliers: tuple[int, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
     state: dict[str, Any] = field(default_factory=dict)
     notices: tuple[str, ...] = ()

@@ -14,7 +14,7 @@ from locum.numerics.threads import cores
 from locum.techniques.auto.restraint import tethered
 from locum.training import Fit, Job, Runs, Technique, run_tasks
 from locum.training.pipeline import candidate_fits
-from locum.training.stacking import blend, optimism, scaled_misses, stack_weights, stacked
+from locum.training.stacking import blend, held_out_misses, optimism, scaled_misses, stack_weights, stacked
 
 METRICS: dict[str, Callable[[Vector], Any]] = {
     "rrms": lambda misses: np.sqrt(np.mean(misses**2)),
@@ -59,10 +59,10 @@ class Contest:
 
     @property
     def error(self) -> float:
-        """The leader's RRMS."""
+        """The leader's RRMS. Its outliers count, since they may be a jump that another technique can fit."""
         if not self.entries:
             return np.inf
-        misses, flattery = self._judged([entry.fit for entry in self.entries])
+        misses, flattery = self._judged([replace(entry.fit, outliers=()) for entry in self.entries])
         return float((np.sqrt(np.mean(misses**2, axis=1)) * flattery).min())
 
     def admits(self, technique: Technique) -> bool:
@@ -159,7 +159,7 @@ class Contest:
     def _judged(self, fits: list[Fit]) -> tuple[Matrix, Vector]:
         """Each fit's errors over the outputs' spread, and the factor by which they flatter it."""
         if self.job.test is None:
-            misses = scaled_misses([fit.held_out for fit in fits], self.runs)
+            misses = held_out_misses(fits, self.runs)
             return misses, np.sqrt(optimism([replace(fit, evidence=None) for fit in fits], len(self.runs)))
         test = self.job.test
         return scaled_misses([fit.form(test.x) for fit in fits], test), np.ones(len(fits))

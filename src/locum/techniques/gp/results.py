@@ -28,7 +28,8 @@ def finished(problem: Problem, structure: Structure, tuned: Tuned, job: Job, hel
     fit = condition(likelihood, tuned.values, labels if held_out else None, _EXACT if job.exact else AGREEMENT)
     details = described(sample, structure, tuned, fit.details["variance"])
     notices: tuple[str, ...] = ()
-    if structure.robust and (doubted := likelihood.noise > problem.likelihood(structure).noise).any():
+    doubted = np.flatnonzero(likelihood.noise > problem.likelihood(structure).noise) if structure.robust else ()
+    if len(doubted):
         details["outliers"] = values = sample.scaling.output_form(sample.y[doubted])[:, 0].tolist()
         notices = (
             f"{len(values)} run(s) that their neighbours contradict count for less; their outputs are "
@@ -39,6 +40,7 @@ def finished(problem: Problem, structure: Structure, tuned: Tuned, job: Job, hel
         _through_every_run(fit, sample) if job.exact else fit,
         evidence=tuned.evidence if whole else None,
         freedom=tuned.freedom,
+        outliers=tuple(map(int, doubted)),
         details=details,
         state=dict(tuned.values),
         notices=notices,
