@@ -1,6 +1,6 @@
 """Judging a part's fit: its errors on the runs and on held-out rows, and its calibrated error bars."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ def assess(runs: Runs, part: Part, fit: Fit, outcomes: list[HeldOut | None]) -> 
     cleaned = part.cleaned
     untouched = len(cleaned.runs) == len(cleaned.rows)
     observed = cleaned.runs if untouched else runs.only(part.outputs).take(cleaned.rows)
+    if cleaned.runs.groups is not None:
+        observed = replace(observed, groups=cleaned.runs.groups[cleaned.points])
     training = measure(observed.y, fit.form(cleaned.runs.x)[cleaned.points], observed.weights)
     _check_fit(fit, cleaned.runs, training, part.job.exact and "smoothing" not in fit.details)
     held_out = np.full((len(runs), len(part.outputs)), np.nan)
@@ -46,7 +48,7 @@ def assess(runs: Runs, part: Part, fit: Fit, outcomes: list[HeldOut | None]) -> 
         points, observed = cleaned.points[judged], observed.take(judged)
         held = HeldOut(whole.predicted[points], whole.variance[points], whole.noise[points])
         own_misses = None if fit.held_out is None else fit.held_out[points] - observed.y
-        bars, covered = calibrate(fit, observed, held, own_misses)
+        bars, covered = calibrate(fit, observed, held, own_misses, part.by_level)
         errors = measure(observed.y, held.predicted, observed.weights, covered)
         held_out[cleaned.rows[judged]] = held.predicted
     else:

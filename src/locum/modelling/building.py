@@ -100,6 +100,7 @@ def _reordered(bars: ErrorBars, order: list[int]) -> ErrorBars:
 
 def _data_notices(runs: Runs, recipe: Recipe, parts: list[Part]) -> list[str]:
     notices = cleanup_notices(runs, [part.cleaned for part in parts])
+    notices += dict.fromkeys(part.notice for part in parts if part.notice)
     if ties := find_ties(runs.inputs, runs.x[informative(runs)]):
         equations = listing(tie.equation([each.name for each in runs.inputs]) for tie in ties)
         notices.append(f"Inputs are tied in every run, so the model holds only where {equations}.")

@@ -45,9 +45,12 @@ def _own(fit: Fit, runs: Runs) -> ErrorBars:
     return ErrorBars(fit.variance, fit.noise or constant(len(runs.inputs), known), _NORMAL * ones, ones, logarithmic)
 
 
-def calibrate(fit: Fit, observed: Runs, held: HeldOut, own_misses: Matrix | None = None) -> tuple[ErrorBars, Matrix]:
+def calibrate(
+    fit: Fit, observed: Runs, held: HeldOut, own_misses: Matrix | None = None, by_level: bool = False
+) -> tuple[ErrorBars, Matrix]:
     """Error bars scaled to the held-out errors, and which observations their 95% intervals cover.
-    `own_misses` are the final fit's own held-out errors at the same rows, if it has them."""
+    `own_misses` are the final fit's own held-out errors at the same rows, if it has them. `by_level` says that
+    the folds held out whole levels."""
     own = _own(fit, observed)
     rounding = (_ROUNDING * observed.y.std(axis=0) * varies(observed.y)) ** 2
     squares = (held.predicted - observed.y) ** 2
@@ -60,17 +63,24 @@ def calibrate(fit: Fit, observed: Runs, held: HeldOut, own_misses: Matrix | None
     unit = np.where(rounding > 0, rounding, 1.0) * 1e-14  # keeps logs finite where a fit is exact
     floor = _floor(squares[some] + unit, claims[some] + unit)
     ratios = (squares + unit) / (claims + floor)
-    local = _Local.of(fit.form, observed, ratios, rows[:: -(-len(rows) // _LOCAL_ROWS)])
+    # The rows of a group share one error, so they would pass for a local feature, and for more proof than they are.
+    count = observed.take(rows).independent
+    grouped = observed.groups is not None
+    local = None if grouped else _Local.of(fit.form, observed, ratios, rows[:: -(-len(rows) // _LOCAL_ROWS)])
     if local:
         ratios /= local.left_out(observed.x)
-    scale, freedom, stretch = _tails(ratios[some])
+    if by_level:  # rows between close levels are far easier than new points, and so are the fit's own
+        sizes = (claims[some] / (claims[some].mean(axis=0) + unit)).sum(axis=1)
+        some, own_misses = some[sizes >= np.median(sizes)], None
+    scale, freedom, stretch = _tails(ratios[some], min(count, len(some)))
     covered = ratios <= scale * (stretch * stdtrit(freedom, 0.975)) ** 2 + 4 * rounding / (claims + floor)
-    least = np.maximum(rounding, observed.y.var(axis=0) * np.exp(-_PER_RUN * len(rows)))
+    least = np.maximum(rounding, observed.y.var(axis=0) * np.exp(-_PER_RUN * count))
     if own_misses is not None:
         final, folds = _typical_misses(own_misses[some], squares[some])
         # The final fit has more rows than a fold's, and may have found a structure that those could not. Its
         # own held-out errors show that, but they flatter: a gain is believed in part, and a loss in full.
-        scale = scale * np.clip(1.15 * final / folds, 0.03, 1.0) ** (0.65 * len(rows) / (len(rows) + 5))
+        belief = 0.0 if grouped else 0.65 * count / (count + 5)
+        scale = scale * np.clip(1.15 * final / folds, 0.03, 1.0) ** belief
         least += np.maximum(final**2 - 2 * folds**2, 0.0)
     variance, noise = _forms(own, observed, scale, floor, local, held.variance[rows].max(axis=0) + unit)
     ones = np.ones(len(scale))
@@ -123,17 +133,18 @@ def _floor(squares: Matrix, claims: Matrix) -> Vector:
     return floors[np.argmax(gains)]
 
 
-def _tails(ratios: Matrix) -> tuple[Vector, float, float]:
-    """Each output's variance factor; and the degrees of freedom and stretch that give intervals from it."""
+def _tails(ratios: Matrix, count: int) -> tuple[Vector, float, float]:
+    """Each output's variance factor; and the degrees of freedom and stretch that give intervals from it.
+    `count` of the rows are independent."""
     fits = [_student(ratios, freedom) for freedom in _FREEDOMS]
     best = int(np.argmax([likelihood for likelihood, _ in fits]))
     freedom, scale = _FREEDOMS[best], fits[best][1]
     spread = freedom / (freedom - 2)
-    freedom = 1 / (1 / freedom + 1 / len(ratios))  # the scale is itself an estimate
-    if len(ratios) >= 30:  # enough rows to check the t against the conformal quantile, and meet it halfway
-        seen = np.quantile(ratios / scale, 0.95 * (1 + 1 / len(ratios)))
+    freedom = 1 / (1 / freedom + 1 / count)  # the scale is itself an estimate
+    if count >= 30:  # enough rows to check the t against the conformal quantile, and meet it halfway
+        seen = np.quantile(ratios / scale, 0.95 * (1 + 1 / count))
         scale = scale * np.sqrt(seen) / stdtrit(freedom, 0.975)
-    return scale * spread * (1 + 2 / len(ratios)), freedom, (spread * (1 + 2 / len(ratios))) ** -0.5
+    return scale * spread * (1 + 2 / count), freedom, (spread * (1 + 2 / count)) ** -0.5
 
 
 def _typical_misses(own_misses: Matrix, squares: Matrix) -> Matrix:

@@ -11,6 +11,7 @@ from locum.modelling.cleanup import Cleaned, clean
 from locum.modelling.constraints import bounded
 from locum.modelling.correction import Base, train_corrected
 from locum.modelling.intake import checked_test_set, read_outputs
+from locum.modelling.kinship import Kin, find_kin
 from locum.modelling.queries import encoded
 from locum.modelling.recipe import Recipe
 from locum.modelling.validation import outer_folds
@@ -28,7 +29,7 @@ _MODES = {"joint": train_joint, "linear": train_linear}
 @dataclass(frozen=True, eq=False)
 class Part:
     """Outputs that are fitted together. `trainer` is all that is done to their runs, so that validation
-    repeats all of it; `folds` has the rows that each fold holds out."""
+    repeats all of it; `folds` has the rows that each fold holds out, which may be whole levels."""
 
     outputs: list[int]
     cleaned: Cleaned
@@ -36,6 +37,8 @@ class Part:
     job: Job
     folds: list[IntVector]
     base: Base | None
+    notice: str
+    by_level: bool
 
 
 def plan(technique: Technique, runs: Runs, recipe: Recipe, job: Job) -> list[Part]:
@@ -45,8 +48,9 @@ def plan(technique: Technique, runs: Runs, recipe: Recipe, job: Job) -> list[Par
     bases = [] if recipe.base is None else [recipe.base]
     if bases and recipe.smoothing is not None:
         bases.append(recipe.base.smooth(float(recipe.smoothing.max())))
+    kinships: dict[bytes, Kin] = {}  # most outputs have the same rows
     return [
-        _part(technique, runs, outputs, recipe, replace(job, start=start, test=test), bases)
+        _part(technique, runs, outputs, recipe, replace(job, start=start, test=test), bases, kinships)
         for outputs, start, test in zip(groups, starts, _tests(technique, runs, recipe, groups), strict=True)
     ]
 
@@ -115,7 +119,15 @@ def _related(runs: Runs) -> np.ndarray:
     return related
 
 
-def _part(technique: Technique, runs: Runs, outputs: list[int], recipe: Recipe, job: Job, bases: list[Any]) -> Part:
+def _part(
+    technique: Technique,
+    runs: Runs,
+    outputs: list[int],
+    recipe: Recipe,
+    job: Job,
+    bases: list[Any],
+    kinships: dict[bytes, Kin],
+) -> Part:
     """`bases` has the base model, if there is one, and then the same smoothed."""
     cleaned = clean(runs.only(outputs), job.exact)
     if len(cleaned.runs) < min(2, technique.least_rows(0)):
@@ -129,8 +141,13 @@ def _part(technique: Technique, runs: Runs, outputs: list[int], recipe: Recipe, 
     signs = () if recipe.monotone is None else recipe.monotone[outputs[0]].tolist()
     job = replace(job, transform=transform, monotone=tuple(signs) if any(signs) else ())
     ours = [Base.of(each, runs, (recipe.named_inputs, recipe.named_outputs), outputs) for each in bases]
-    folds = outer_folds(technique, cleaned.runs, recipe.options.cv, job)
-    return Part(outputs, cleaned, _trainer(technique, recipe, outputs, ours), job, folds, next(iter(ours), None))
+    if (rows := cleaned.rows.tobytes()) not in kinships:
+        kinships[rows] = find_kin(cleaned.runs) if runs.groups is None else Kin()
+    folds, notice, by_level = outer_folds(technique, cleaned.runs, kinships[rows], recipe.options.cv, job)
+    if kinships[rows].labels is not None:
+        cleaned = replace(cleaned, runs=replace(cleaned.runs, groups=kinships[rows].labels))
+    trainer = _trainer(technique, recipe, outputs, ours)
+    return Part(outputs, cleaned, trainer, job, folds, next(iter(ours), None), notice, by_level)
 
 
 def _trainer(technique: Technique, recipe: Recipe, outputs: list[int], bases: list[Base]) -> Trainer:

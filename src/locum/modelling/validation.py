@@ -1,12 +1,14 @@
 """Outer cross-validation: the folds, and what is predicted for the rows that they hold out."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from locum.errors import LocumError
+from locum.errors import LocumError, listing
+from locum.modelling.kinship import Kin
+from locum.modelling.levels import dense_levels, two_level_inputs
 from locum.numerics.arrays import IntVector, Matrix
-from locum.numerics.grids import find_grid
 from locum.techniques._grids import level_folds
 from locum.training import Fit, Job, Runs, Technique
 from locum.training.folds import split, spread
@@ -15,7 +17,6 @@ from locum.training.runs import varies
 _FOLDS = 5
 _SMALL_SAMPLE = 25  # up to here, a fifth of the rows is too much to go without
 _SMALL_FOLDS = 10
-_FULL_GRID = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,23 +41,32 @@ class HeldOut:
         return HeldOut(*whole)
 
 
-def outer_folds(technique: Technique, runs: Runs, cv: int | str | None, job: Job) -> list[IntVector]:
-    """The held-out rows of each fold."""
+class Folds(NamedTuple):
+    """The rows that each fold holds out, and what the user should know of them."""
+
+    rows: list[IntVector]
+    notice: str = ""
+    by_level: bool = False
+
+
+def outer_folds(technique: Technique, runs: Runs, kin: Kin, cv: int | str | None, job: Job) -> Folds:
     rows = len(runs)
     if cv is None or rows < 2:
-        return []
+        return Folds([])
     least = technique.least_rows(int(varies(runs.x).sum())) if varies(runs.y).any() else 0
     count = rows if cv == "loo" else _FOLDS if isinstance(cv, str) else cv
     if cv == "auto" and (rows <= _SMALL_SAMPLE or rows - -(-rows // count) < least):
         count = _SMALL_FOLDS if rows - -(-rows // _SMALL_FOLDS) >= least else rows
     own = technique.folds(runs, count, job) if runs.groups is None and varies(runs.y).any() else None
+    folds = Folds(own or [], by_level=True)
     if not own and cv == "auto" and runs.groups is None:
-        own = _between_nodes(runs, least)
-    if runs.groups is None:
-        folds = own or spread(runs.x, count, job.random(0))
-    else:
-        folds = split(rows, runs.groups, count, job.random(0))
-    left = rows - max(map(len, folds))
+        folds = _between_levels(runs, least, kin)
+    if not folds.rows:
+        kin = Kin() if cv == "loo" else kin
+        groups, random = kin.labels if runs.groups is None else runs.groups, job.random(0)
+        held = spread(runs.x, count, random) if groups is None else split(rows, groups, count, random)
+        folds = Folds(held, kin.notice or folds.notice)
+    left = rows - max(map(len, folds.rows))
     if 1 < left < least <= rows:
         raise LocumError(
             f"{technique.name} needs {least} distinct runs, and a validation fold leaves it {left} of "
@@ -65,9 +75,14 @@ def outer_folds(technique: Technique, runs: Runs, cv: int | str | None, job: Job
     return folds
 
 
-def _between_nodes(runs: Runs, least: int) -> list[IntVector] | None:
-    """On a full grid every new point lies between the nodes. A row left out alone is surrounded by its own
-    lines of the grid, and can be predicted far better than that, so whole levels are left out."""
-    grid = None if np.isnan(runs.x).any() else find_grid(runs.x, least_fill=_FULL_GRID)
-    folds = level_folds(runs, _FOLDS) if grid and len(grid.factors) > 1 else None
-    return folds if folds and len(runs) - max(map(len, folds)) >= least else None
+def _between_levels(runs: Runs, least: int, kin: Kin) -> Folds:
+    """No folds, if the runs do not lie on levels or too few would be left. Kin go before all but a full grid."""
+    grid = dense_levels(runs)
+    if grid is None or (kin.notice and not (grid.size == len(runs) and len(grid.factors) > 1)):
+        return Folds([])
+    folds = level_folds(runs, _FOLDS, grid) or []
+    folds = folds if len(runs) - max(map(len, folds), default=0) >= least else []
+    notice = ""
+    if untested := two_level_inputs(grid, runs):
+        notice = f"The runs have only two values of {listing(untested)}, and the errors hold only at those."
+    return Folds(folds, notice, by_level=True)

@@ -29,6 +29,13 @@ class Factor(NamedTuple):
     levels: IntVector
     size: int
 
+    def reach(self, lines: Factor) -> int:
+        """How many rows there would be if each of the `lines` had every level from its first to its last."""
+        first, last = np.full(lines.size, self.size), np.zeros(lines.size, int)
+        np.minimum.at(first, lines.levels, self.levels)
+        np.maximum.at(last, lines.levels, self.levels)
+        return int((last - first + 1).sum())
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -111,13 +118,19 @@ def find_grid(x: Matrix, sources: Sequence[int] | None = None, least_fill: float
         return None
     for columns in _choices(readings):
         by_source = [[c for c in columns if sources[c.columns[0]] == s] for s in dict.fromkeys(sources)]
-        inputs = [_joined(group) for group in by_source if group]
-        if _joined(inputs).size < len(x):
+        inputs = [joined(group) for group in by_source if group]
+        if joined(inputs).size < len(x):
             continue  # levels that differ were taken for one
-        grid = _grid(inputs if alone else _full(inputs) or _incomplete(inputs), inputs)
+        grid = _grid(inputs if alone else _full(inputs) or tied_together(inputs), inputs)
         if alone or (grid.fill >= least_fill and max(grid.shape) * _ROWS_PER_LEVEL <= len(x)):
             return grid
     return None
+
+
+def repeated_levels(x: Matrix, columns: Sequence[int]) -> list[Factor]:
+    """The levels of those of the varying `columns` that have two rows or more for each, on average."""
+    readings = (_readings(x[:, j].copy(), j, len(x) / 2) for j in columns)
+    return [each[-1] for each in readings if each]
 
 
 def along(matrix: Any, table: np.ndarray, axis: int) -> np.ndarray:
@@ -182,7 +195,7 @@ def _choices(readings: list[list[Factor]]) -> Iterator[list[Factor]]:
         yield [each[-1] for each in readings]
 
 
-def _joined(factors: Sequence[Factor]) -> Factor:
+def joined(factors: Sequence[Factor]) -> Factor:
     def pair(a: Factor, b: Factor) -> Factor:
         codes = a.levels * b.size + b.levels
         if a.size * b.size > 8 * len(codes):
@@ -201,34 +214,33 @@ def _full(inputs: list[Factor]) -> list[Factor] | None:
         return inputs
     groups: list[Factor] = []
     for each in inputs:
-        crossed = [_joined([group, each]).size == group.size * each.size for group in groups]
+        crossed = [joined([group, each]).size == group.size * each.size for group in groups]
         tied = [group for group, free in zip(groups, crossed, strict=True) if not free]
         groups = [group for group, free in zip(groups, crossed, strict=True) if free]
-        groups.append(_joined([*tied, each]))
+        groups.append(joined([*tied, each]))
     if len(groups) < 2:
         return None
     # Inputs may cross in pairs and yet not all together, as in a fractional factorial.
-    free = [group.size * _joined(groups[:k] + groups[k + 1 :]).size == rows for k, group in enumerate(groups)]
+    free = [group.size * joined(groups[:k] + groups[k + 1 :]).size == rows for k, group in enumerate(groups)]
     rest = [group for group, apart in zip(groups, free, strict=True) if not apart]
     factors = [group for group, apart in zip(groups, free, strict=True) if apart]
-    return [*factors, _joined(rest)] if factors and rest else factors or None
+    return [*factors, joined(rest)] if factors and rest else factors or None
 
 
-def _incomplete(inputs: list[Factor]) -> list[Factor]:
-    """Factors with holes: the most closely tied are merged, while any are tied and two would remain."""
-    rows = len(inputs[0].levels)
+def tied_together(inputs: list[Factor], least: int = 2) -> list[Factor]:
+    """Factors with holes: the most closely tied are merged, while any are tied and `least` would remain."""
     factors = {each.columns: each for each in inputs}
     shares: dict[tuple[tuple[int, ...], ...], float] = {}
-    while len(factors) > 2:
+    while len(factors) > least:
         pairs = list(combinations(factors, 2))
         for a, b in pairs:
             if (a, b) not in shares:
-                possible = factors[a].size * factors[b].size
+                rows, possible = len(factors[a].levels), factors[a].size * factors[b].size
                 by_chance = -possible * math.expm1(-rows / possible)
-                shares[a, b] = _joined([factors[a], factors[b]]).size / by_chance
+                shares[a, b] = joined([factors[a], factors[b]]).size / by_chance
         closest = min(pairs, key=shares.__getitem__)
         if shares[closest] >= _TIED:
             break
-        merged = _joined([factors.pop(columns) for columns in closest])
+        merged = joined([factors.pop(columns) for columns in closest])
         factors[merged.columns] = merged
     return list(factors.values())

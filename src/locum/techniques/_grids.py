@@ -57,13 +57,13 @@ def moved(sample: Sample, nodes: Matrix, form: Form) -> Matrix:
     return sample.y + form(nodes) - form(sample.x)
 
 
-def level_folds(runs: Runs, count: int) -> list[IntVector] | None:
+def level_folds(runs: Runs, count: int, grid: Grid | None = None) -> list[IntVector] | None:
     """Folds that each leave out some whole levels of every factor; so they overlap where those cross.
 
     A row left out alone is surrounded by its own lines of the grid, which flatters. An end level, or two
     neighbours, would measure extrapolation or a gap three times as wide. A category cannot be predicted.
     """
-    grid = find_grid(runs.x, least_fill=LEAST_FILL)
+    grid = grid or find_grid(runs.x, least_fill=LEAST_FILL)
     if grid is None:
         return None
     inner = [_inner(each, nodes, runs) for each, nodes in zip(grid.factors, grid.nodes(runs.x), strict=True)]

@@ -55,6 +55,11 @@ class Runs(Record):
     def __len__(self) -> int:
         return len(self.x)
 
+    @property
+    def independent(self) -> int:
+        """How many rows, or groups of rows, can be held out apart."""
+        return len(self) if self.groups is None else len(np.unique(self.groups))
+
     def take(self, rows: IntVector | Mask) -> Runs:
         return replace(self, **rows_of(self, rows))
 

@@ -1,0 +1,139 @@
+"""Runs that give each other away: the sweeps of one design, and near repeats.
+
+A row left out alone is then predicted from its kin far better than any new point could be, so validation and
+every choice made on held-out rows keep kin together. The thresholds are empirical.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from locum.errors import listing
+from locum.modelling.cleanup import same_rows
+from locum.numerics.arrays import IntVector, Matrix
+from locum.numerics.grids import Factor, find_grid, joined, repeated_levels, tied_together
+from locum.training import Runs
+from locum.training.runs import span, varies
+
+_LEAST_GROUPS = 6  # with fewer, leaving one out measures only extrapolation
+_SPARSE = 0.25  # of all combinations of their inputs' levels: designs that fill more are a grid with holes
+_OWN_VALUES = 0.8  # distinct values of an input for each design
+_WHOLE_SWEEPS = 0.75
+
+_GAP = 10.0  # how many times further the next run is than the last of a run's near repeats
+_NEAR = 0.05  # of the inputs' ranges
+_COMMON = 0.25  # the share of rows with near repeats; in one input, chance gives a ninth
+_PROBES = 32
+_MOST_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Kin:
+    """Rows with one of the `labels` are held out together. Without labels, the `notice` is a caution."""
+
+    labels: IntVector | None = None
+    notice: str = ""
+
+
+def find_kin(runs: Runs) -> Kin:
+    """For distinct runs, to which the user has given no group labels."""
+    columns = np.flatnonzero(varies(runs.x) & [not each.gaps for each in runs.inputs]).tolist()
+    if len(runs) < _LEAST_GROUPS or not columns:
+        return Kin()
+    repeated = repeated_levels(runs.x, columns)
+    if len(repeated) == len(columns) > 1 and math.prod(each.size for each in repeated) == len(runs):
+        return Kin()  # a plain grid
+    return _star(runs, columns) or _near_repeats(runs, columns) or _sweeps(runs, columns, repeated) or Kin()
+
+
+def _star(runs: Runs, columns: list[int]) -> Kin | None:
+    x = runs.x[:: -(-len(runs) // 1000), columns]
+    commonest = [values[counts.argmax()] for values, counts in (np.unique(each, return_counts=True) for each in x.T)]
+    if len(columns) < 2 or ((x != commonest).sum(axis=1) > 1).any():
+        return None
+    return Kin(
+        notice="The runs change one input at a time, so they cannot show how inputs act together, and the errors "
+        "hold only along those lines. Add runs that change several at once, as locum.design does."
+    )
+
+
+def _sweeps(runs: Runs, columns: list[int], repeated: list[Factor]) -> Kin | None:
+    """Inputs that only change together make a design, along which the others are swept."""
+    levels = {each.columns[0]: each for each in repeated}
+    factors = tied_together(repeated, least=2 if len(repeated) == len(columns) else 1)
+    for designs in sorted(factors, key=lambda factor: -len(factor.columns)):
+        parts = [levels[j] for j in designs.columns]
+        numeric = [part for part in parts if not runs.inputs[part.columns[0]].categories]
+        # The properties of a few named materials are no designs: there will be no others.
+        named = any(runs.inputs[j].categories and levels[j].size == designs.size for j in designs.columns)
+        sparse = designs.size <= _SPARSE * math.prod(part.size for part in parts)
+        if named or not sparse or not 3 <= designs.size <= len(runs) / 2 or _on_a_curve(numeric):
+            continue
+        swept = [levels.get(j) for j in columns if j not in designs.columns]
+        what = (
+            f"The runs are sweeps of {designs.size} designs in {listing(runs.inputs[j].name for j in designs.columns)}"
+        )
+        if designs.size >= _LEAST_GROUPS and _are_whole(designs, numeric, swept):
+            labels = same_rows(designs.levels[:, None] * 1.0, 0.0)  # numbered as a user's labels would be
+            return Kin(labels, f"{what}. Each is held out whole, so the errors are those for a new design.")
+        return Kin(
+            notice=f"{what}, and the errors are those for further points of these. For the errors of a new design, "
+            "pass those columns as cv (--cv-by)."
+        )
+    return None
+
+
+def _are_whole(designs: Factor, inputs: list[Factor], swept: list[Factor | None]) -> bool:
+    """Whether the sweeps are about complete, so that what is left to predict is another design. If they are
+    scattered picks from a table, it may as well be the rest of that table."""
+    if any(each is None for each in swept):  # each sweep has steps of its own
+        return True
+    steps, rows = joined([each for each in swept if each]), len(designs.levels)
+    if sum(each.size >= _OWN_VALUES * designs.size for each in inputs) < 2:
+        return rows >= _WHOLE_SWEEPS * designs.size * steps.size
+    return 2 * rows >= steps.reach(designs)  # sampled designs' sweeps may fail, or end early
+
+
+def _on_a_curve(parts: list[Factor]) -> bool:
+    """Whether the inputs rise or fall as one, like Mach and Reynolds numbers, and so count as a single input."""
+    order = np.argsort(parts[0].levels, kind="stable") if parts else None
+    steps = [np.diff(part.levels[order]) for part in parts[1:]]
+    return all((each >= 0).all() or (each <= 0).all() for each in steps)
+
+
+def _near_repeats(runs: Runs, columns: list[int]) -> Kin | None:
+    """Clumps such as finite differences or rounded copies, which lie far closer than the clumps do."""
+    from scipy.sparse import coo_array, csgraph
+    from scipy.spatial import KDTree
+    from scipy.spatial.distance import cdist
+
+    if len(runs) > _MOST_ROWS:
+        return None
+    low, high = span(x := runs.x[:, columns])
+    points = (x - low) / np.where([bool(runs.inputs[j].categories) for j in columns], 1.0, high - low)
+    reach = min(2 * len(columns) + 2, len(runs))  # a central difference, and the next run
+    probes = points[np.random.default_rng(0).permutation(len(runs))[:_PROBES]]
+    nearest = np.sort(np.partition(cdist(probes, points), reach - 1, axis=1)[:, :reach], axis=1)
+    if _within_clump(nearest).any(axis=1).mean() < _COMMON / 2:
+        return None
+    distances, neighbours = KDTree(points).query(points, reach)
+    rows, places = np.nonzero(_within_clump(distances))
+    links = coo_array((np.ones(len(rows)), (rows, neighbours[rows, places + 1])), (len(runs), len(runs)))
+    count, labels = csgraph.connected_components(links, directed=False)
+    clumped = int((np.bincount(labels)[labels] > 1).sum())
+    if clumped < max(_COMMON * len(runs), 2 * _LEAST_GROUPS) or count < 3:
+        return None
+    if (grid := find_grid(x)) and len(grid.factors) > 1:  # its levels may crowd, as on a logarithmic axis
+        return None
+    return Kin(
+        labels.astype(np.int64),
+        f"{clumped} runs all but repeat others, which leaves {count} distinct places. Each is held out whole, so "
+        "the errors are those for a new point.",
+    )
+
+
+def _within_clump(distances: Matrix) -> np.ndarray:
+    """From each run's rising distances, itself first: which of the others come before a wide gap."""
+    gaps = (distances[:, 2:] > _GAP * distances[:, 1:-1]) & (distances[:, 1:-1] < _NEAR)
+    return np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1]
