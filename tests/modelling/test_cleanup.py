@@ -73,3 +73,9 @@ def test_a_number_that_fills_all_outputs_of_some_runs_is_pointed_out():
     y[[4, 9]] = -1
     with pytest.warns(locum.LocumWarning, match="Every output is -1 in 2 rows: 4, 9"):
         locum.fit(X, y, Plane())
+
+
+def test_one_far_value_in_several_runs_is_named():
+    x = np.linspace(0, 1, 20)
+    with pytest.warns(locum.LocumWarning, match=r"'y' is 1e\+30, far beyond its other values, in rows 18, 19"):
+        locum.fit(x, np.where(x > 0.9, 1e30, x), "pce", cv=None)

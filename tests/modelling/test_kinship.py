@@ -1,6 +1,7 @@
 """Runs that give each other away must not flatter the validation."""
 
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,10 @@ RANDOM = np.random.default_rng(0)
 FRESH = RANDOM.random((1000, 4))
 DESIGNS, PLACES = RANDOM.random((14, 3)), RANDOM.random((24, 4))
 STEPS = np.column_stack([DESIGNS.repeat(8, axis=0), np.tile(np.linspace(0, 1, 8), 14)])
+TIME = np.linspace(0, 1, 15)[:, None]
+HISTORIES = np.vstack([a + (b - a) * TIME + 0.05 * np.sin(3 * TIME) for a, b in PLACES[:16].reshape(8, 2, 4)])
 TABLES = {
+    "histories": (HISTORIES, "along . curves"),
     "sweeps with steps of their own": (np.column_stack([STEPS[:, :3], RANDOM.random(112)]), "sweeps of 14 designs"),
     "sweeps with failed runs": (STEPS[RANDOM.random(112) < 0.7], "sweeps of 14 designs"),
     "sweeps that end early": (STEPS[STEPS[:, 3] < 0.2 + STEPS[:, 0]], "sweeps of 14 designs"),
@@ -60,6 +64,7 @@ def test_leave_one_out_is_what_it_says():
     [
         (STEPS[STEPS[:, 0] < np.sort(DESIGNS[:, 0])[5]][np.arange(40) % 3 > 0], "further points of these"),
         (np.vstack([0.5 + step * np.linspace(-0.5, 0.5, 6)[:, None] for step in np.eye(4)]), "one input at a time"),
+        (HISTORIES[:45], "a few curves"),
     ],
 )
 def test_what_validation_cannot_show_is_said(x, notice):
@@ -105,7 +110,8 @@ def ringing(x):
 @pytest.mark.parametrize("table", ON_LEVELS)
 def test_a_family_of_curves_is_judged_between_the_curves(table):
     x = ON_LEVELS[table]
-    model = locum.fit(x, ringing(x), "gp", effort=2)
+    with pytest.warns(locum.LocumWarning, match="few levels of x0") if "own" in table else nullcontext():
+        model = locum.fit(x, ringing(x), "gp", effort=2)
     fresh = FRESH[model.inside(FRESH[:, :2]), :2]
     true = model.validate(fresh, ringing(fresh))
     assert model.errors.rrms > true.rrms

@@ -130,7 +130,7 @@ def cleanup_notices(runs: Runs, parts: list[Cleaned]) -> list[str]:
     level = [name for part in parts for name in np.array(part.runs.outputs)[~varies(part.runs.y)].tolist()]
     if level:
         notices.append(f"Output(s) that never vary are predicted as constants: {listing(map(repr, level))}.")
-    return notices + _marker_notices(runs.y)
+    return notices + (_marker_notices(runs.y) or _far_value_notices(runs))
 
 
 def _marker_notices(y: Matrix) -> list[str]:
@@ -145,4 +145,17 @@ def _marker_notices(y: Matrix) -> list[str]:
     return [
         f"Every output is {y[marked[0], 0]:g} in {len(marked)} rows: {listing(marked)}. "
         "If that marks a failed run, make it NaN."
+    ]
+
+
+def _far_value_notices(runs: Runs) -> list[str]:
+    """The same for a number such as 1e30 or −9999, which shows in one output alone."""
+    sizes = np.nan_to_num(abs(runs.y), posinf=0.0)
+    greatest = sizes == sizes.max(axis=0)
+    others = np.where(greatest, 0.0, sizes).max(axis=0)
+    marked = np.flatnonzero((greatest.sum(axis=0) > 1) & (others > 0) & (sizes.max(axis=0) > 100 * others))
+    return [
+        f"{runs.outputs[o]!r} is {runs.y[greatest[:, o], o][0]:g}, far beyond its other values, in rows "
+        f"{listing(np.flatnonzero(greatest[:, o]))}. If that marks a failed run, make it NaN."
+        for o in marked[:5]
     ]

@@ -1,17 +1,18 @@
-"""Runs that give each other away: the sweeps of one design, and near repeats.
+"""Runs that give each other away: the sweeps of one design, near repeats, and the steps of one history.
 
 A row left out alone is then predicted from its kin far better than any new point could be, so validation and
 every choice made on held-out rows keep kin together. The thresholds are empirical.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from locum.errors import listing
 from locum.modelling.cleanup import same_rows
-from locum.numerics.arrays import IntVector, Matrix
+from locum.numerics.arrays import Cube, IntVector, Mask
 from locum.numerics.grids import Factor, find_grid, joined, repeated_levels, tied_together
 from locum.training import Runs
 from locum.training.runs import span, varies
@@ -23,7 +24,9 @@ _WHOLE_SWEEPS = 0.75
 
 _GAP = 10.0  # how many times further the next run is than the last of a run's near repeats
 _NEAR = 0.05  # of the inputs' ranges
-_COMMON = 0.25  # the share of rows with near repeats; in one input, chance gives a ninth
+_COMMON = 0.4  # the share of rows with near repeats: fewer flatter little, and in one input chance gives a sixth
+_ON_PATHS = 0.8  # the share of rows in line with their neighbours; in two inputs, chance gives a fifth
+_ROWS_FOR_PATHS = 30
 _PROBES = 32
 _MOST_ROWS = 20_000
 
@@ -44,7 +47,9 @@ def find_kin(runs: Runs) -> Kin:
     repeated = repeated_levels(runs.x, columns)
     if len(repeated) == len(columns) > 1 and math.prod(each.size for each in repeated) == len(runs):
         return Kin()  # a plain grid
-    return _star(runs, columns) or _near_repeats(runs, columns) or _sweeps(runs, columns, repeated) or Kin()
+    cloud = _Cloud(runs, columns) if len(runs) <= _MOST_ROWS else None
+    kin = _star(runs, columns) or (cloud and _near_repeats(cloud)) or _sweeps(runs, columns, repeated)
+    return kin or (_paths(cloud) if cloud and len(columns) - len(repeated) > 1 else None) or Kin()
 
 
 def _star(runs: Runs, columns: list[int]) -> Kin | None:
@@ -102,38 +107,77 @@ def _on_a_curve(parts: list[Factor]) -> bool:
     return all((each >= 0).all() or (each <= 0).all() for each in steps)
 
 
-def _near_repeats(runs: Runs, columns: list[int]) -> Kin | None:
-    """Clumps such as finite differences or rounded copies, which lie far closer than the clumps do."""
-    from scipy.sparse import coo_array, csgraph
-    from scipy.spatial import KDTree
-    from scipy.spatial.distance import cdist
+class _Cloud:
+    """The runs in a unit box. A few probes dismiss most tables before all neighbours are looked up."""
 
-    if len(runs) > _MOST_ROWS:
+    def __init__(self, runs: Runs, columns: list[int]) -> None:
+        from scipy.spatial.distance import cdist
+
+        low, high = span(x := runs.x[:, columns])
+        self.points = (x - low) / np.where([bool(runs.inputs[j].categories) for j in columns], 1.0, high - low)
+        self.reach = min(max(2 * len(columns) + 2, 7), len(runs))  # a central difference, and the next run
+        self.probes = np.random.default_rng(0).permutation(len(runs))[:_PROBES]
+        distances = cdist(self.points[self.probes], self.points)
+        nearest = np.argpartition(distances, self.reach - 1, axis=1)[:, : self.reach]
+        order = np.take_along_axis(distances, nearest, 1).argsort(axis=1)
+        self.nearest = np.take_along_axis(nearest, order, 1)
+
+    def linked(self, links: Callable[[Cube], Mask], share: float) -> IntVector | None:
+        """Labels for what hangs together, if `share` of the rows have a link. `links` is given the steps from
+        rows to their neighbours, the nearest first, and picks among them."""
+        from scipy.sparse import coo_array, csgraph
+        from scipy.spatial import KDTree
+
+        points = self.points
+        if links(points[self.nearest[:, 1:]] - points[self.probes, None]).any(axis=1).mean() < share - 0.15:
+            return None
+        neighbours = KDTree(points).query(points, self.reach)[1][:, 1:]
+        blocks = np.array_split(np.arange(len(points)), -(-neighbours.size * points.shape[1] // 2**22))
+        chosen = np.vstack([links(points[neighbours[rows]] - points[rows, None]) for rows in blocks])
+        if chosen.any(axis=1).mean() < share:
+            return None
+        graph = coo_array((np.ones(chosen.sum()), (np.nonzero(chosen)[0], neighbours[chosen])), (len(points),) * 2)
+        return csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def _near_repeats(cloud: _Cloud) -> Kin | None:
+    """Clumps such as finite differences or rounded copies, which lie far closer than the clumps do."""
+    if (labels := cloud.linked(_within_clump, _COMMON)) is None:
         return None
-    low, high = span(x := runs.x[:, columns])
-    points = (x - low) / np.where([bool(runs.inputs[j].categories) for j in columns], 1.0, high - low)
-    reach = min(2 * len(columns) + 2, len(runs))  # a central difference, and the next run
-    probes = points[np.random.default_rng(0).permutation(len(runs))[:_PROBES]]
-    nearest = np.sort(np.partition(cdist(probes, points), reach - 1, axis=1)[:, :reach], axis=1)
-    if _within_clump(nearest).any(axis=1).mean() < _COMMON / 2:
+    clumped, count = int((np.bincount(labels)[labels] > 1).sum()), labels.max() + 1
+    if clumped < 2 * _LEAST_GROUPS or count < 3:
         return None
-    distances, neighbours = KDTree(points).query(points, reach)
-    rows, places = np.nonzero(_within_clump(distances))
-    links = coo_array((np.ones(len(rows)), (rows, neighbours[rows, places + 1])), (len(runs), len(runs)))
-    count, labels = csgraph.connected_components(links, directed=False)
-    clumped = int((np.bincount(labels)[labels] > 1).sum())
-    if clumped < max(_COMMON * len(runs), 2 * _LEAST_GROUPS) or count < 3:
-        return None
-    if (grid := find_grid(x)) and len(grid.factors) > 1:  # its levels may crowd, as on a logarithmic axis
+    if (grid := find_grid(cloud.points)) and len(grid.factors) > 1:  # its levels may crowd, as on a logarithmic axis
         return None
     return Kin(
-        labels.astype(np.int64),
+        labels,
         f"{clumped} runs all but repeat others, which leaves {count} distinct places. Each is held out whole, so "
         "the errors are those for a new point.",
     )
 
 
-def _within_clump(distances: Matrix) -> np.ndarray:
-    """From each run's rising distances, itself first: which of the others come before a wide gap."""
-    gaps = (distances[:, 2:] > _GAP * distances[:, 1:-1]) & (distances[:, 1:-1] < _NEAR)
+def _within_clump(steps: Cube) -> Mask:
+    """The neighbours that come before a wide gap."""
+    distances = np.linalg.norm(steps, axis=2)
+    gaps = (np.roll(distances, -1, axis=1) > _GAP * distances) & (distances < _NEAR)
     return np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1]
+
+
+def _paths(cloud: _Cloud) -> Kin | None:
+    """Histories, along which several inputs change smoothly together."""
+    if len(cloud.points) < _ROWS_FOR_PATHS or (labels := cloud.linked(_in_line, _ON_PATHS)) is None:
+        return None
+    if (count := int((np.bincount(labels) > 3).sum())) < _LEAST_GROUPS:
+        return Kin(notice="The runs lie along a few curves through the inputs, and the errors hold only along those.")
+    return Kin(
+        labels,
+        f"The runs lie along {count} curves through the inputs. Each is held out whole, so the errors are those for "
+        "a new one.",
+    )
+
+
+def _in_line(steps: Cube) -> Mask:
+    """The neighbours in line with the nearest, if the second is."""
+    units = steps[:, :6] / np.maximum(np.linalg.norm(steps[:, :6], axis=2, keepdims=True), 1e-300)
+    straight = abs(np.einsum("nkd,nd->nk", units, units[:, 0])) > 0.95
+    return np.pad(straight & straight[:, 1:2], ((0, 0), (0, steps.shape[1] - straight.shape[1])))

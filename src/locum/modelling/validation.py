@@ -83,6 +83,12 @@ def _between_levels(runs: Runs, least: int, kin: Kin) -> Folds:
     folds = level_folds(runs, _FOLDS, grid) or []
     folds = folds if len(runs) - max(map(len, folds), default=0) >= least else []
     notice = ""
-    if untested := two_level_inputs(grid, runs):
+    if folds and len(runs) > grid.size:  # no grid, so the user may not expect it
+        names = listing(runs.inputs[each.columns[0]].name for each in grid.factors if each.size > 2)
+        notice = (
+            f"The runs lie on a few levels of {names}, which are held out whole, so the errors are those between "
+            "the levels. If only the levels matter, pass cv=5."
+        )
+    elif untested := two_level_inputs(grid, runs):
         notice = f"The runs have only two values of {listing(untested)}, and the errors hold only at those."
     return Folds(folds, notice, by_level=True)
