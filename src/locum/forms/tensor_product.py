@@ -50,7 +50,7 @@ def tensor_product_loop(
 ) -> None:
     last = axes.shape[0] - 1
     width = axes[last, WINDOW]
-    top = axes[last, LEVEL]
+    top = max(axes[last, LEVEL], 0)
     products[0] = 1.0
     for row in range(x.shape[0]):
         corner = 0
@@ -69,8 +69,8 @@ def tensor_product_loop(
                     basis[k, i] = pieces[p, 0, i] + t * (pieces[p, 1, i] + t * bend)
                     slopes[k, i] = pieces[p, 1, i] + t * (2.0 * bend + t * pieces[p, 3, i])
             if k < last:
-                start = axes[k, LEVEL]
-                at = axes[k + 1, LEVEL]
+                start = max(axes[k, LEVEL], 0)
+                at = max(axes[k + 1, LEVEL], 0)
                 for r in range(axes[k, COUNT]):
                     weight = products[start + r]
                     if window == 4:
@@ -81,16 +81,26 @@ def tensor_product_loop(
                             products[at + i] = weight * basis[k, i]
                     at += window
         for o in range(coefficients.shape[0]):
+            if width == 4 and dx.shape[2] == 0:  # a cubic's four sums stay in registers
+                s0 = 0.0
+                s1 = 0.0
+                s2 = 0.0
+                s3 = 0.0
+                for r in range(offsets.shape[0]):
+                    at = max(corner + offsets[r], 0)  # `max` spares Numba its tests for a negative index
+                    weight = products[top + r]
+                    s0 += weight * coefficients[o, at]
+                    s1 += weight * coefficients[o, at + 1]
+                    s2 += weight * coefficients[o, at + 2]
+                    s3 += weight * coefficients[o, at + 3]
+                y[row, o] = s0 * basis[last, 0] + s1 * basis[last, 1] + s2 * basis[last, 2] + s3 * basis[last, 3]
+                continue
             total = 0.0
             for r in range(offsets.shape[0]):
-                at = corner + offsets[r]
+                at = max(corner + offsets[r], 0)
                 line = 0.0
-                if width == 4:  # the cubic's fixed length lets the compiler unroll it
-                    for i in range(4):
-                        line += coefficients[o, at + i] * basis[last, i]
-                else:
-                    for i in range(width):
-                        line += coefficients[o, at + i] * basis[last, i]
+                for i in range(width):
+                    line += coefficients[o, at + i] * basis[last, i]
                 work[r] = line
                 total += line * products[top + r]
             y[row, o] = total

@@ -84,9 +84,8 @@ def _suspects(values: Matrix, tolerance: float) -> IntVector:
     direction = np.random.default_rng(0).uniform(1, 2, len(lows)) / np.where(varies(values), highs - lows, np.inf)
     keys = values @ direction
     allowed = direction @ (tolerance * (highs - lows) + 16 * np.finfo(float).eps * np.maximum(-lows, highs))
-    order = np.argsort(keys)
-    close = np.flatnonzero(~(np.diff(keys[order]) > allowed))  # NaN is sorted last, and counts as close
-    return np.unique(order[np.concatenate([close, close + 1])])
+    close = np.flatnonzero(~(np.diff(np.sort(keys)) > allowed))  # NaN is sorted last, and counts as close
+    return np.unique(np.argsort(keys)[np.concatenate([close, close + 1])]) if len(close) else close
 
 
 def _merged(runs: Runs, points: IntVector) -> Runs:

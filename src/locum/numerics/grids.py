@@ -79,7 +79,7 @@ class Grid:
 
     def nodes(self, x: Matrix) -> list[Matrix]:
         """For each factor, (levels, columns): the mean of each level's rows in x, in any units."""
-        return [np.column_stack([_means(x[:, j], factor) for j in factor.columns]) for factor in self.factors]
+        return [np.column_stack([_means(x[:, j].copy(), factor) for j in factor.columns]) for factor in self.factors]
 
     def take(self, rows: IntVector) -> Grid:
         """The same factors on some of the rows, less the levels that they do not use."""
@@ -170,7 +170,8 @@ def _grid(factors: Sequence[Factor], inputs: Sequence[Factor]) -> Grid:
 def _means(values: Vector, factor: Factor) -> Vector:
     some = np.empty(factor.size)
     some[factor.levels] = values  # offsets from one row of each level leave exact nodes exact
-    return some + np.bincount(factor.levels, values - some[factor.levels]) / np.bincount(factor.levels)
+    offsets = values - some[factor.levels]
+    return some + np.bincount(factor.levels, offsets) / np.bincount(factor.levels) if offsets.any() else some
 
 
 def _readings(values: Vector, column: int, most: float) -> list[Factor]:
