@@ -193,6 +193,8 @@ def test_one_wild_run_does_not_spoil_the_model(wild, notice):
         model = locum.fit(x, y, cv=2)
     assert model.validate(fresh, true).rrms < 0.01
     assert model.errors.max > 0.5 * abs(wild)
+    if "ignores" in notice:
+        assert model.std(x[7:8]) > 0.5 * abs(wild) and np.median(model.std(fresh)) < 0.1
 
 
 def test_a_steep_tail_is_no_blunder():

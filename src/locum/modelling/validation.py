@@ -17,6 +17,7 @@ from locum.training.runs import varies
 _FOLDS = 5
 _SMALL_SAMPLE = 25  # up to here, a fifth of the rows is too much to go without
 _SMALL_FOLDS = 10
+_QUICK_ROWS = 500  # up to here, a few groups of rows get the folds of a small sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,8 @@ def outer_folds(technique: Technique, runs: Runs, kin: Kin, cv: int | str | None
     if not folds.rows:
         kin = Kin() if cv == "loo" else kin
         groups, random = kin.labels if runs.groups is None else runs.groups, job.random(0)
+        if cv == "auto" and groups is not None and rows <= _QUICK_ROWS and len(np.unique(groups)) <= _SMALL_SAMPLE:
+            count = max(count, _SMALL_FOLDS)
         held = spread(runs.x, count, random) if groups is None else split(rows, groups, count, random)
         folds = Folds(held, kin.notice or folds.notice)
     left = rows - max(map(len, folds.rows))

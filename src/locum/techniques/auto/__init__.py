@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, listing
-from locum.numerics.arrays import IntVector
 from locum.techniques import as_technique, technique_names
 from locum.techniques.auto import rules
-from locum.techniques.auto.blunders import blunders
+from locum.techniques.auto.blunders import blunders, with_blunders
 from locum.techniques.auto.contest import METRICS, Contest
 from locum.techniques.auto.restraint import sober
 from locum.training import Fit, Job, Request, Runs, Strategy, Technique, Transform, train
@@ -69,21 +68,13 @@ class Auto(Strategy):
 
     def combine(self, runs: Runs, job: Job) -> Fit:
         wild = blunders(runs)
-        fit = self._choose_without(wild, runs, job) if len(wild) and not job.exact else self._choose(runs, job)
+        if len(wild) and not job.exact:
+            fit = with_blunders(self._choose(runs.without(wild), job), wild, runs, job)
+        else:
+            fit = self._choose(runs, job)
         if self.tolerance is None:
             return fit
         return replace(fit, details=fit.details | {"tolerance": float(self.tolerance)})
-
-    def _choose_without(self, rows: IntVector, runs: Runs, job: Job) -> Fit:
-        fit, held_out = self._choose(runs.without(rows), job), None
-        if fit.held_out is not None:
-            held_out = np.insert(fit.held_out, rows - np.arange(len(rows)), fit.form(runs.x[rows]), axis=0)
-        notice = (
-            f"The model ignores {len(rows)} lone run(s) far beyond all others, whose outputs are "
-            f"{listing(f'{value:.6g}' for value in runs.y[rows, 0])}; its errors count them. If they failed, make "
-            "them NaN. If they are real, add runs around them."
-        )
-        return replace(fit, held_out=held_out, outliers=tuple(rows.tolist()), notices=(notice, *fit.notices))
 
     def _choose(self, runs: Runs, job: Job) -> Fit:
         if self.linear:
