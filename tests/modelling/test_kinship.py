@@ -123,3 +123,10 @@ def test_a_count_has_nothing_between_its_levels_and_two_values_are_named():
     assert locum.fit(np.column_stack([(5 * x[:, 0]).round(), x[:, 1]]), ringing(x), "gp").errors.rrms < 0.01
     with pytest.warns(locum.LocumWarning, match="only two values of x0"):
         locum.fit(x[:60], ringing(x[:60]), "gp", effort=1)
+
+
+def test_sweeps_are_found_among_hundreds_of_inputs():
+    x = np.column_stack([np.random.default_rng(3).random((20, 400)).round(3).repeat(5, axis=0), np.arange(100) % 5])
+    with pytest.warns(locum.LocumWarning) as notices:
+        locum.fit(x[1:], x[1:, 0] + x[1:, -1], locum.ResponseSurface(terms="linear"))
+    assert any("sweeps of 20 designs" in str(each.message) for each in notices)

@@ -7,6 +7,7 @@ every choice made on held-out rows keep kin together. The thresholds are empiric
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -21,12 +22,14 @@ _LEAST_GROUPS = 6  # with fewer, leaving one out measures only extrapolation
 _SPARSE = 0.25  # of all combinations of their inputs' levels: designs that fill more are a grid with holes
 _OWN_VALUES = 0.8  # distinct values of an input for each design
 _WHOLE_SWEEPS = 0.75
+_PAIRED_INPUTS = 30  # more are too many to compare in pairs
 
 _GAP = 10.0  # how many times further the next run is than the last of a run's near repeats
 _NEAR = 0.05  # of the inputs' ranges
 _COMMON = 0.4  # the share of rows with near repeats: fewer flatter little, and in one input chance gives a sixth
 _ON_PATHS = 0.8  # the share of rows in line with their neighbours; in two inputs, chance gives a fifth
 _ROWS_FOR_PATHS = 30
+_LARGEST_CLUMP = 128
 _PROBES = 32
 _MOST_ROWS = 20_000
 
@@ -66,16 +69,17 @@ def _star(runs: Runs, columns: list[int]) -> Kin | None:
 def _sweeps(runs: Runs, columns: list[int], repeated: list[Factor]) -> Kin | None:
     """Inputs that only change together make a design, along which the others are swept."""
     levels = {each.columns[0]: each for each in repeated}
-    factors = tied_together(repeated, least=2 if len(repeated) == len(columns) else 1)
+    few = repeated if len(repeated) <= _PAIRED_INPUTS else _mostly_joined(repeated)
+    factors = tied_together(few, least=2 if len(repeated) == len(columns) else 1) if len(few) <= _PAIRED_INPUTS else []
     for designs in sorted(factors, key=lambda factor: -len(factor.columns)):
         parts = [levels[j] for j in designs.columns]
         numeric = [part for part in parts if not runs.inputs[part.columns[0]].categories]
         # The properties of a few named materials are no designs: there will be no others.
         named = any(runs.inputs[j].categories and levels[j].size == designs.size for j in designs.columns)
-        sparse = designs.size <= _SPARSE * math.prod(part.size for part in parts)
-        if named or not sparse or not 3 <= designs.size <= len(runs) / 2 or _on_a_curve(numeric):
-            continue
+        sparse = round(designs.size / _SPARSE) <= math.prod(part.size for part in parts)
         swept = [levels.get(j) for j in columns if j not in designs.columns]
+        if named or not (sparse and swept) or not 3 <= designs.size <= len(runs) / 2 or _on_a_curve(numeric):
+            continue
         what = (
             f"The runs are sweeps of {designs.size} designs in {listing(runs.inputs[j].name for j in designs.columns)}"
         )
@@ -87,6 +91,13 @@ def _sweeps(runs: Runs, columns: list[int], repeated: list[Factor]) -> Kin | Non
             "pass those columns as cv (--cv-by)."
         )
     return None
+
+
+def _mostly_joined(inputs: list[Factor]) -> list[Factor]:
+    """With those that follow a typical input as one factor."""
+    typical = sorted(inputs, key=lambda each: each.size)[len(inputs) // 2]
+    follow = [joined([typical, each]).size <= 1.5 * typical.size for each in inputs]
+    return [joined(list(compress(inputs, follow))), *compress(inputs, np.logical_not(follow))]
 
 
 def _are_whole(designs: Factor, inputs: list[Factor], swept: list[Factor | None]) -> bool:
@@ -115,7 +126,9 @@ class _Cloud:
 
         low, high = span(x := runs.x[:, columns])
         self.points = (x - low) / np.where([bool(runs.inputs[j].categories) for j in columns], 1.0, high - low)
-        self.reach = min(max(2 * len(columns) + 2, 7), len(runs))  # a central difference, and the next run
+        self.reach = min(
+            max(2 * len(columns) + 2, 7), len(runs), _LARGEST_CLUMP
+        )  # a central difference, and the next run
         self.probes = np.random.default_rng(0).permutation(len(runs))[:_PROBES]
         distances = cdist(self.points[self.probes], self.points)
         nearest = np.argpartition(distances, self.reach - 1, axis=1)[:, : self.reach]

@@ -44,7 +44,7 @@ def with_blunders(fit: Fit, rows: IntVector, runs: Runs, job: Job) -> Fit:
     box, others, predicted = unit_box(runs), runs.without(rows), fit.form(runs.x[rows])
     squares = ((runs.y[rows] - predicted) ** 2).T
     gap = np.median(KDTree(box(others.x)).query(box(runs.x[rows]))[0])
-    near = scaled(box, np.sqrt(2 * np.log(squares.max() / others.y.var() / _NEGLIGIBLE)) / gap)
+    near = scaled(box, np.sqrt(2 * (np.log(squares.max()) - np.log(_NEGLIGIBLE * others.y.var()))) / gap)
     doubt = chain(near, KernelSum(Kernel.radial(near.n_out, GAUSSIAN), near(runs.x[rows]).T, squares))
     notice = (
         f"The model ignores {len(rows)} lone run(s) far beyond all others, whose outputs are "
