@@ -1,6 +1,6 @@
 """Every technique and every use of a model, through arrays, DataFrames and the command line.
 
-`python benchmarks/interfaces.py [techniques|uses|growth|compiling]`. The inputs serve no other benchmark.
+`python benchmarks/interfaces.py [techniques|quickest|uses|growth|compiling]`. The inputs serve no other benchmark.
 """
 
 import os
@@ -86,8 +86,8 @@ def row(*cells):
     print(f"| {' | '.join(f'{cell:.2g}' if isinstance(cell, float) else str(cell) for cell in cells)} |", flush=True)
 
 
-def techniques(*names):
-    """Default options. Columns: rows, fit with cv=None, validated over that, predict, RRMS; then the peer's
+def techniques(*names, effort=3):
+    """Columns: rows, fit with cv=None, validated over that, predict, RRMS; then the peer's
     name, its fit and predict times over locum's, and its RRMS."""
     for name in names or SAMPLES:
         make, *sizes = SAMPLES[name]
@@ -95,8 +95,10 @@ def techniques(*names):
         for x in map(make, sizes):
             y, kept = response(x), {}
             queries = x if name == "lookup" else 0.05 + 0.9 * scattered(QUERIES, x.shape[1], 12)
-            bare = seconds(lambda x=x, y=y, n=name, k=kept: k.update(ours=locum.fit(x, y, n, cv=None)), 3, 0.5)
-            validated = seconds(partial(locum.fit, x, y, name), 3, 0.5)
+            bare = seconds(
+                lambda x=x, y=y, n=name, k=kept: k.update(ours=locum.fit(x, y, n, cv=None, effort=effort)), 3, 0.5
+            )
+            validated = seconds(partial(locum.fit, x, y, name, effort=effort), 3, 0.5)
             predict = seconds(partial(kept["ours"], queries), 3, 0.5)
             cells = [
                 f"`{name}`",
@@ -111,6 +113,11 @@ def techniques(*names):
                 theirs = seconds(partial(kept["peer"], queries), 3, 0.5)
                 cells += [peer[0], fit / bare, theirs / predict, rrms(kept["peer"](queries), response(queries))]
             row(*cells, *[""] * (10 - len(cells)))
+
+
+def quickest():
+    """The searching techniques at their lowest effort, which is nearest to their peers' accuracy."""
+    techniques("gp", "network", "boosted_trees", effort=1)
 
 
 def command(*arguments):
@@ -194,5 +201,7 @@ def compiling():
 
 
 if __name__ == "__main__":
-    for name, *arguments in [sys.argv[1:]] if sys.argv[1:] else [["techniques"], ["uses"], ["growth"], ["compiling"]]:
+    for name, *arguments in (
+        [sys.argv[1:]] if sys.argv[1:] else [["techniques"], ["quickest"], ["uses"], ["growth"], ["compiling"]]
+    ):
         globals()[name](*arguments)

@@ -57,8 +57,10 @@ def find_kin(runs: Runs) -> Kin:
 
 def _star(runs: Runs, columns: list[int]) -> Kin | None:
     x = runs.x[:: -(-len(runs) // 1000), columns]
+    if len(columns) < 2 or ((x != x[0]).sum(axis=1) > 2).any():
+        return None
     commonest = [values[counts.argmax()] for values, counts in (np.unique(each, return_counts=True) for each in x.T)]
-    if len(columns) < 2 or ((x != commonest).sum(axis=1) > 1).any():
+    if ((x != commonest).sum(axis=1) > 1).any():
         return None
     return Kin(
         notice="The runs change one input at a time, so they cannot show how inputs act together, and the errors "

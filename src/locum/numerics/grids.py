@@ -179,6 +179,8 @@ def _readings(values: Vector, column: int, most: float) -> list[Factor]:
     distinct = np.unique(values)
     gaps, reach = np.diff(distinct), distinct[-1] - distinct[0]
     readings: list[Factor] = []
+    if np.count_nonzero(gaps > _LOOSE * reach) >= most:
+        return readings
     for tolerance in (_LOOSE * reach, _TIGHT * reach):
         parted = gaps > tolerance
         lows, highs = distinct[np.append(True, parted)], distinct[np.append(parted, True)]

@@ -97,6 +97,14 @@ class Covariance:
         return values["directions"].reshape(self.rank, -1) * self.reach
 
     def kernel(self, values: Values) -> Kernel:
+        return self._fixed_kernel or self._kernel(values)
+
+    @cached_property
+    def _fixed_kernel(self) -> Kernel | None:
+        """Most hyperparameters only move the points, and building a kernel costs as much as using a small one."""
+        return None if {"shares", "rough_share", "mixture"} & set(self.blocks) else self._kernel({})
+
+    def _kernel(self, values: Values) -> Kernel:
         family, shape = PROFILES[self.profile]
         groups = len(self._bounds) - 1
         families = np.full(groups, family)
