@@ -163,11 +163,13 @@ class _Search:
     def _moves(self, current: _Candidate, idle: int, random: np.random.Generator) -> Iterator[Cores]:
         """More sweeps, on a smaller train if it overfits; then higher ranks, and higher degrees."""
         options, size = self.options, 0.3 * np.sqrt(min(current.training_error, 1.0))
-        # A degree trimmed while the error was large may have been real, so each input gets the usual one back.
-        usual = max(int(np.median([len(core) - 1 for core in current.cores])), 1)
+        # A degree trimmed while the error was large may have been real, so each input gets the lowest back.
+        usual = 2 if np.median([len(core) - 1 for core in current.cores]) >= 2 else 1
         cores = alternating.with_degrees(current.cores, np.minimum(usual, self.regression.basis.degrees))
         overfitted = current.held_out_error > _OVERFITTED * current.training_error
         if overfitted and options.degree is None:
+            if idle and max(map(len, cores)) > 4:  # a degree at a time gained nothing
+                yield [core[:3] for core in cores]
             cores = [core[: max(max(map(len, cores)) - 1, 3)] for core in cores]
         if overfitted or not idle:
             yield cores
