@@ -139,11 +139,9 @@ def as_numbers(column: Any, name: str) -> Vector:
 
 def categories_of(column: Any, name: str) -> tuple[str, ...]:
     """The categories of a text or categorical column; none for a numeric one."""
-    if column.dtype.kind in "biuf":
+    if column.dtype.kind not in "OUST":  # a categorical's kind is "O"
         return ()
     declared = str(column.dtype) == "category"
-    if not declared and column.dtype.kind not in "OUST":
-        return ()
     positions, values = _distinct(column)
     if not declared:
         if not any(isinstance(value, str) for value in values):

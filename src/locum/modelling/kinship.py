@@ -57,7 +57,7 @@ def find_kin(runs: Runs) -> Kin:
 
 def _star(runs: Runs, columns: list[int]) -> Kin | None:
     x = runs.x[:: -(-len(runs) // 1000), columns]
-    if len(columns) < 2 or ((x != x[0]).sum(axis=1) > 2).any():
+    if len(columns) < 2 or ((x != x[0]).sum(axis=1) > 2).any():  # dismisses most tables without sorting
         return None
     commonest = [values[counts.argmax()] for values, counts in (np.unique(each, return_counts=True) for each in x.T)]
     if ((x != commonest).sum(axis=1) > 1).any():

@@ -64,10 +64,10 @@ def outer_folds(technique: Technique, runs: Runs, kin: Kin, cv: int | str | None
         folds = _between_levels(runs, least, kin)
     if not folds.rows:
         kin = Kin() if cv == "loo" else kin
-        groups, random = kin.labels if runs.groups is None else runs.groups, job.random(0)
+        groups = kin.labels if runs.groups is None else runs.groups
         if cv == "auto" and groups is not None and rows <= _QUICK_ROWS and len(np.unique(groups)) <= _SMALL_SAMPLE:
             count = max(count, _SMALL_FOLDS)
-        held = spread(runs.x, count, random) if groups is None else split(rows, groups, count, random)
+        held = spread(runs.x, count, job.random(0)) if groups is None else split(rows, groups, count, job.random(0))
         folds = Folds(held, kin.notice or folds.notice)
     left = rows - max(map(len, folds.rows))
     if 1 < left < least <= rows:

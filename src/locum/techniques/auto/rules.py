@@ -146,14 +146,12 @@ def _process_jobs(contest: Contest, process: Technique) -> list[Job]:
     (merit, best), *others = ranked_transforms(process, runs, job)
     if job.effort < 3 or len(runs) > _EXACT_GP_ROWS:
         return [best]
-    rival = next((other for _, other in others if _logs_output(other) != _logs_output(best)), None)
-
-    def near(rank: int, m: float, other: Job) -> bool:
-        if other is rival or (rival is None and rank == 0):
-            return job.effort > 3 or not np.isfinite(merit) or m > merit - _SECOND_TRANSFORM
-        return rank == 0 and m > merit - _TIED_TRANSFORM
-
-    return [best, *(other for rank, (m, other) in enumerate(others) if near(rank, m, other))]
+    unlike = [(m, other) for m, other in others if _logs_output(other) != _logs_output(best)] or others
+    rival = [
+        other for m, other in unlike[:1] if job.effort > 3 or not np.isfinite(merit) or m > merit - _SECOND_TRANSFORM
+    ]
+    tied = [other for m, other in others[:1] if other is not unlike[0][1] and m > merit - _TIED_TRANSFORM]
+    return [best, *tied, *rival]
 
 
 def _logs_output(job: Job) -> bool:
