@@ -28,11 +28,14 @@ def run(program, *arguments):
 
 
 def install(extras):
-    """Install once, and again when the project's requirements change."""
+    """Install once, and again when the project's requirements or the version of Python change."""
+    made_by = HOME / f"python-{sys.version_info.major}.{sys.version_info.minor}"
+    if not made_by.exists():
+        venv.create(HOME, clear=True, with_pip=True, symlinks=os.name != "nt")
+        made_by.touch()
     stamp, wanted = HOME / f"installed{extras}", (ROOT / "pyproject.toml").read_bytes()
     if not stamp.exists() or stamp.read_bytes() != wanted:
         print(f"Installing locum{extras} into {HOME.name} ...", flush=True)
-        venv.create(HOME, with_pip=True, symlinks=os.name != "nt")
         run("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", f".{extras}")
         stamp.write_bytes(wanted)
 

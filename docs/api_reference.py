@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from annotationlib import Format
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +19,10 @@ def prose(thing):
 
 
 def call(name, thing):
-    parameters = [p.replace(annotation=p.empty) for p in inspect.signature(thing).parameters.values()]
+    parameters = [
+        p.replace(annotation=p.empty)
+        for p in inspect.signature(thing, annotation_format=Format.STRING).parameters.values()
+    ]
     shown = inspect.Signature([p for p in parameters if p.name != "self"])
     return f"{name}{shown}".replace("<factory>", "...")
 

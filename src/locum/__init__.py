@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from locum.techniques.tensor_gp import TensorGP
     from locum.training import Technique
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "GP",

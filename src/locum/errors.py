@@ -3,12 +3,15 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
 from types import FrameType, ModuleType
 
 _PACKAGE = str(Path(__file__).parent)
+_ROW_NUMBERS = ContextVar[tuple[Sequence[int] | None, str]]("row_numbers", default=(None, "row"))
 
 
 class LocumError(ValueError):
@@ -34,6 +37,20 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     if len(words) > most:
         return f"{', '.join(words[:most])} and {len(words) - most} more"
     return ", ".join(words)
+
+
+@contextmanager
+def numbered_rows(numbers: Sequence[int], word: str = "row") -> Iterator[None]:
+    """Within this block, messages call the row at position i `word` and `numbers[i]`, as the user's file does."""
+    with _ROW_NUMBERS.set((numbers, word)):
+        yield
+
+
+def named_rows(positions: Iterable[int]) -> str:
+    """`row 3` or `rows 3, 8`. Every message names rows through this, so that they are numbered alike."""
+    numbers, word = _ROW_NUMBERS.get()
+    shown = [int(i) if numbers is None else numbers[i] for i in positions]
+    return f"{word}{'s' * (len(shown) != 1)} {listing(shown)}"
 
 
 def find_name(name: object, names: Sequence[object], what: str = "column") -> int:

@@ -32,7 +32,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         self.seed = seed
         self.options = options
 
-    def fit(self, X: Any, y: Any, weights: Any = None) -> "Regressor":
+    def fit(self, X: Any, y: Any, weights: Any = None) -> Regressor:
         """`weights` say how far each run is trusted. They are not scikit-learn's `sample_weight`, which
         stands for repeats of a row: to locum, a run that is repeated exactly is still one run."""
         checks = {"multi_output": True, "y_numeric": True, "ensure_min_samples": 2}

@@ -36,7 +36,7 @@ class Population:
     assumptions: tuple[str, ...]
 
     @staticmethod
-    def of(model: Model, inputs: Any, restrict: bool, seed: int, needs_variance: bool = True) -> "Population":
+    def of(model: Model, inputs: Any, restrict: bool, seed: int, needs_variance: bool = True) -> Population:
         require_model(model, "An analysis")
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise LocumError(f"seed must be a whole number from 0 up, not {seed!r}.")

@@ -40,7 +40,7 @@ Text = Annotated[
 ]
 
 
-def reading_of(**given: Any) -> "Reading":
+def reading_of(**given: Any) -> Reading:
     from locum.tables import Reading
 
     return Reading(**{option: value for option, value in given.items() if value is not None})

@@ -34,7 +34,7 @@ def _write(text: str, stream: TextIO) -> None:
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
     for cells in (headings, *rows):
-        show("  ".join(map(str.ljust, cells, widths)).rstrip())
+        show("  ".join(map(str.ljust, cells, widths, strict=False)).rstrip())
 
 
 def show_json(value: object) -> None:

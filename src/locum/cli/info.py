@@ -26,7 +26,7 @@ def info(model_file: ModelFile, as_json: AsJson = False) -> None:
         show(f"- {notice}")
 
 
-def _description(model: "Model") -> dict[str, Any]:
+def _description(model: Model) -> dict[str, Any]:
     inputs = [
         {"name": each.name, "categories": each.categories}
         if each.categories

@@ -62,7 +62,7 @@ def run(
         show(f"Wrote {report}")
 
 
-def _adapted(command: Any, settings: dict[str, Any], study: Path) -> "Model":
+def _adapted(command: Any, settings: dict[str, Any], study: Path) -> Model:
     from locum.cli.fit_table import dask_client
     from locum.studies import adapt
 
@@ -77,7 +77,7 @@ def _adapted(command: Any, settings: dict[str, Any], study: Path) -> "Model":
         raise typer.Exit(_INTERRUPTED) from None
 
 
-def _show_study(model: "Model") -> None:
+def _show_study(model: Model) -> None:
     from locum.cli.summary import show_summary
 
     study = model.details["study"]
@@ -91,7 +91,7 @@ def _show_study(model: "Model") -> None:
             show(f"  {name} = {value}")
 
 
-def _write_runs(model: "Model", path: Path) -> None:
+def _write_runs(model: Model, path: Path) -> None:
     from locum.tables import write_csv
 
     runs = model.training_runs("The table")

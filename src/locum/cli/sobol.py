@@ -47,7 +47,7 @@ def _groups(texts: list[str], names: list[str]) -> dict[str, list[str]]:
     return groups
 
 
-def _show_indices(indices: "SobolIndices", validated: bool) -> None:
+def _show_indices(indices: SobolIndices, validated: bool) -> None:
     for output, own in indices.as_dict()["outputs"].items():
         if not own["variance"] > 0:
             show(f"{output}: constant\n")

@@ -75,7 +75,7 @@ def _ranges(texts: Sequence[str], names: Sequence[str], what: str) -> dict[str, 
     return ranges
 
 
-def _inputs(texts: Sequence[str], model: "Model") -> dict[str, Any]:
+def _inputs(texts: Sequence[str], model: Model) -> dict[str, Any]:
     """An open end of a range stays where the data end."""
     names, given = model.input_names, dict[str, Any]()
     held = [text for text in texts if re.fullmatch(r"[^<>≤≥]+=.*", text)]

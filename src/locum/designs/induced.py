@@ -23,7 +23,7 @@ class Induced:
     indices: IntMatrix
 
     @staticmethod
-    def of(space: Space, degree: int, q: float) -> "Induced":
+    def of(space: Space, degree: int, q: float) -> Induced:
         if heavy := [repr(str(axis.name)) for axis in space.axes if not axis.marginal.finite_variance]:
             raise LocumError(
                 f"Input {listing(heavy)} has no finite variance, and so no polynomials to induce a design. "

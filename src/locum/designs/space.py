@@ -20,7 +20,7 @@ class Axis:
     categories: tuple[str, ...] = ()
 
     @staticmethod
-    def of(name: Any, spec: Any) -> "Axis":
+    def of(name: Any, spec: Any) -> Axis:
         if isinstance(spec, list | tuple) and spec and all(isinstance(item, str) for item in spec):
             if len(set(spec)) < len(spec):
                 raise LocumError(f"Input {str(name)!r} lists a category twice: {listing(spec)}.")
@@ -59,7 +59,7 @@ class Space:
     named: bool
 
     @staticmethod
-    def of(inputs: Any) -> "Space":
+    def of(inputs: Any) -> Space:
         if not isinstance(inputs, Mapping | list | tuple | np.ndarray) or len(inputs) == 0:
             raise LocumError(
                 "inputs must be a list, or a mapping from names, with a distribution, a (low, high) pair "

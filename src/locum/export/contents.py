@@ -42,7 +42,7 @@ class Contents:
     named_inputs: bool = True
 
     @staticmethod
-    def of(model: Model, stem: str, wanted: Sequence[str] = ()) -> "Contents":
+    def of(model: Model, stem: str, wanted: Sequence[str] = ()) -> Contents:
         """`wanted` names the quantities beside the prediction."""
         quantities = tuple(_quantity(model, name) for name in ("predict", *wanted))
         rrms = np.full(len(model.outputs), np.nan) if model.errors is None else np.ravel(model.errors.rrms)

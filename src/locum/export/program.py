@@ -32,7 +32,7 @@ class Program:
     results: list[int]
 
     @staticmethod
-    def of(inputs: Sequence[Expr], results: Sequence[Expr], tables: Tables) -> "Program":
+    def of(inputs: Sequence[Expr], results: Sequence[Expr], tables: Tables) -> Program:
         steps = [Step("input", node.width, (), None) for node in inputs]
         places = {node: k for k, node in enumerate(inputs)}
         known: dict[Step, int] = {}

@@ -1,7 +1,5 @@
 """A network layer's non-linear half."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The affine map, and the sum of squares of one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

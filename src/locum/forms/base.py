@@ -1,7 +1,5 @@
 """What a form is: an immutable function from n_in numbers to n_out, built of arrays and other forms."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """Two forms joined by a smooth gate."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Maps that act on one number at a time: scaling, logs, one-hot codes, warps and activations."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

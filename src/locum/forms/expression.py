@@ -6,13 +6,13 @@ column stretches to any width. Conditions and positions are floats too: 0 or 1, 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from locum.numerics.arrays import Matrix
 
-Operand: TypeAlias = "Expr | np.ndarray | float"
+type Operand = "Expr | np.ndarray | float"
 
 # The whole set of operations, defined by what NumPy does. `data` is the node's fixed array.
 OPERATIONS: dict[str, Callable[..., Any]] = {
@@ -47,58 +47,58 @@ class Expr:
 
     op: str
     width: int
-    args: tuple["Expr", ...] = ()
+    args: tuple[Expr, ...] = ()
     data: np.ndarray | None = None
 
     __array_ufunc__ = None  # so that `array * expr` comes here
 
-    def __add__(self, other: Operand) -> "Expr":
+    def __add__(self, other: Operand) -> Expr:
         return apply("add", self, other)
 
-    def __sub__(self, other: Operand) -> "Expr":
+    def __sub__(self, other: Operand) -> Expr:
         return apply("subtract", self, other)
 
-    def __rsub__(self, other: Operand) -> "Expr":
+    def __rsub__(self, other: Operand) -> Expr:
         return apply("subtract", other, self)
 
-    def __mul__(self, other: Operand) -> "Expr":
+    def __mul__(self, other: Operand) -> Expr:
         return apply("multiply", self, other)
 
-    def __truediv__(self, other: Operand) -> "Expr":
+    def __truediv__(self, other: Operand) -> Expr:
         return apply("divide", self, other)
 
-    def __rtruediv__(self, other: Operand) -> "Expr":
+    def __rtruediv__(self, other: Operand) -> Expr:
         return apply("divide", other, self)
 
-    def __neg__(self) -> "Expr":
+    def __neg__(self) -> Expr:
         return self * -1.0
 
-    def __le__(self, other: Any) -> "Expr":
+    def __le__(self, other: Any) -> Expr:
         return apply("less_equal", self, other)
 
-    def __ge__(self, other: Any) -> "Expr":
+    def __ge__(self, other: Any) -> Expr:
         return apply("less_equal", other, self)
 
-    def __matmul__(self, matrix: Matrix) -> "Expr":
+    def __matmul__(self, matrix: Matrix) -> Expr:
         return Expr("matmul", matrix.shape[1], (self,), np.asarray(matrix, float))
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def columns(self, which: Sequence[int] | np.ndarray) -> "Expr":
+    def columns(self, which: Sequence[int] | np.ndarray) -> Expr:
         chosen = np.asarray(which, np.int64)
         if np.array_equal(chosen, np.arange(self.width)):
             return self
         return Expr("columns", len(chosen), (self,), chosen)
 
-    def row_sum(self) -> "Expr":
+    def row_sum(self) -> Expr:
         return Expr("row_sum", 1, (self,))
 
-    def row_argmax(self) -> "Expr":
+    def row_argmax(self) -> Expr:
         """The position of each row's first greatest entry."""
         return Expr("row_argmax", 1, (self,))
 
-    def pick(self, position: "Expr") -> "Expr":
+    def pick(self, position: Expr) -> Expr:
         """For each row, its own entries at that row's positions."""
         return Expr("pick", position.width, (self, position))
 

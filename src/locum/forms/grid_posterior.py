@@ -1,7 +1,5 @@
 """Kriging's variance on a grid, from each factor's eigenvectors."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Forms that join others: one after another, side by side, summed and multiplied."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A weighted sum of kernels about fixed centres: a Gaussian process's mean."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

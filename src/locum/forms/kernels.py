@@ -5,8 +5,6 @@ share w_g. The kernel is `Σ w_g k_g`, or `Π (1 − w_g + w_g k_g)`; the usual 
 Length scales, warps, rotations and periods are maps applied to the inputs beforehand.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The value stored at the nearest of some points."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

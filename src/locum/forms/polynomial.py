@@ -28,7 +28,7 @@ class Polynomial:
     factor: float | None = None
 
     @staticmethod
-    def of(form: Form, output: int) -> "Polynomial | None":
+    def of(form: Form, output: int) -> Polynomial | None:
         """None if that output is not of this kind."""
         while isinstance(form, Stack):
             ends = np.cumsum([member.n_out for member in form.members])

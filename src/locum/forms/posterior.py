@@ -1,7 +1,5 @@
 """The variance left after conditioning on the training points: kriging's, or a linear fit's leverage."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

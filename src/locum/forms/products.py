@@ -1,7 +1,5 @@
 """Sparse products of one-dimensional polynomials: a chaos expansion, a response surface, a trend."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,6 +1,7 @@
 """Immutable values that check their own fields, so that one read from a file is as safe as one just made."""
 
 import sys
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields
 from functools import cache, partial
@@ -25,11 +26,10 @@ _SCALARS: dict[str, tuple[Any, type]] = {
 class Record:
     """A frozen dataclass whose fields are converted to their annotated types and then `check`ed.
 
-    Annotations are read as text, so a subclass's module needs `from __future__ import annotations`.
     Arrays become read-only C-ordered copies of 64-bit numbers, which is what compiled loops expect.
     """
 
-    kinds: ClassVar[dict[str, type["Record"]]] = {}
+    kinds: ClassVar[dict[str, type[Record]]] = {}
 
     def __init_subclass__(cls) -> None:
         Record.kinds[cls.__name__] = cls
@@ -60,7 +60,10 @@ def within(indices: np.ndarray, count: int) -> bool:
 
 @cache
 def _converters(kind: Any) -> dict[str, Callable[[Any], Any]]:
-    return {field.name: _converter(kind, field.name, str(field.type)) for field in fields(kind)}
+    written: dict[str, str] = {}
+    for parent in reversed(kind.__mro__):
+        written |= get_annotations(parent, format=Format.STRING)
+    return {field.name: _converter(kind, field.name, written[field.name]) for field in fields(kind)}
 
 
 def _converter(owner: type, name: str, annotation: str) -> Callable[[Any], Any]:

@@ -1,7 +1,5 @@
 """The least table that rises along every axis and is nowhere below a given one."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

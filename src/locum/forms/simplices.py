@@ -1,7 +1,5 @@
 """Linear interpolation on a triangulation."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property, reduce

@@ -1,7 +1,5 @@
 """A curve of one input whose pieces solve `f⁗ = σ² f″`: cubic without tension σ, and straight with much."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A table of coefficients contracted with one basis for each of its axes: B-splines, or any other."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

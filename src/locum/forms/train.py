@@ -1,7 +1,5 @@
 """A function train: a product of small matrices, each a polynomial in one input."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A sum of binary regression trees."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

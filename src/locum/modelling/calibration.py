@@ -165,7 +165,7 @@ class _Local:
     PRIOR = 0.7  # the overall mean counts as this many neighbours
 
     @staticmethod
-    def of(form: Form, observed: Runs, ratios: Matrix, rows: IntVector) -> "_Local | None":
+    def of(form: Form, observed: Runs, ratios: Matrix, rows: IntVector) -> _Local | None:
         if len(rows) < 12 or not varies(observed.x).any():
             return None
         pooled = (ratios[rows] / ratios[rows].mean(axis=0)).mean(axis=1)

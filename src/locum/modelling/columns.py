@@ -1,7 +1,5 @@
 """Arrays, lists, mappings and DataFrames as named columns of numbers or of category codes."""
 
-from __future__ import annotations
-
 import sys
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -122,7 +120,7 @@ def _distinct(column: Any) -> tuple[np.ndarray, list[Any]]:
 def _number(value: Any) -> float | None:
     try:
         return float(value) if isinstance(value, Real | str | np.bool_) or type(value).__name__ == "Decimal" else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -1,7 +1,5 @@
 """What the user knows of the physics: bounds on outputs, and the way that they move with inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real

@@ -1,7 +1,5 @@
 """A model on top of another: y = scale · base(x) + correction(x), after Kennedy and O'Hagan (2000)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING

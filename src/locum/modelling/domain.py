@@ -1,7 +1,5 @@
 """The region that a model's runs fill, as a smooth signed distance to its edge."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A model's error bars: two variances, and how many standard deviations make an interval."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

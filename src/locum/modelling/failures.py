@@ -1,7 +1,5 @@
 """Where the simulator fails, learned from the runs whose outputs are not finite."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

@@ -216,7 +216,7 @@ def _read_gradients(given: Any, runs: Runs) -> Cube:
                 given = given[labels]
     try:
         gradients = np.asarray(given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise LocumError("gradients must be an array of numbers, with NaN where one is unknown.") from None
     one_input = shape[:1] if shape[1:] == (1, 1) else None
     if gradients.shape not in (shape, (shape[0], shape[1] * shape[2]), one_input):

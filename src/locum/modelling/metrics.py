@@ -1,7 +1,5 @@
 """How far predictions are from the truth."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

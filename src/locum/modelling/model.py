@@ -1,7 +1,5 @@
 """A fitted model: what users hold."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

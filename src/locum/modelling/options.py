@@ -1,7 +1,5 @@
 """The options of `fit` that are kept with a model, checked once."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any

@@ -3,9 +3,8 @@
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
-Progress: TypeAlias = bool | Callable[[int, int], None] | None
+type Progress = bool | Callable[[int, int], None] | None
 
 
 @contextmanager

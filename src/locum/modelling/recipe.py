@@ -1,7 +1,5 @@
 """How a model was made, kept so that it can be made again from more runs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A model in a few words, for the command line, the report and notebooks."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from html import escape

@@ -1,7 +1,5 @@
 """Inputs that the runs never varied apart: one always equal to another, or a linear function of others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

@@ -29,13 +29,13 @@ class HeldOut:
     noise: Matrix
 
     @staticmethod
-    def of(fit: Fit, x: Matrix) -> "HeldOut":
+    def of(fit: Fit, x: Matrix) -> HeldOut:
         predicted = fit.form(x)
         variance, noise = (form(x) if form else np.zeros(predicted.shape) for form in (fit.variance, fit.noise))
         return HeldOut(predicted, variance, noise)
 
     @staticmethod
-    def joined(folds: list[IntVector], parts: list["HeldOut"], shape: tuple[int, ...]) -> "HeldOut":
+    def joined(folds: list[IntVector], parts: list[HeldOut], shape: tuple[int, ...]) -> HeldOut:
         whole = np.full((3, *shape), np.nan)
         for rows, part in zip(folds, parts, strict=True):
             whole[:, rows] = part.predicted, part.variance, part.noise

@@ -70,7 +70,7 @@ class Marginal:
         return _frozen(self.family, tuple(self.parameters.items()))
 
     @classmethod
-    def uniform(cls, low: float, high: float) -> "Marginal":
+    def uniform(cls, low: float, high: float) -> Marginal:
         return cls("uniform", {"low": float(low), "high": float(high)})
 
     def __str__(self) -> str:

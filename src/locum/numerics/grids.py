@@ -1,7 +1,5 @@
 """Finding the Cartesian product that a table's rows lie on, and working along one axis of it at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

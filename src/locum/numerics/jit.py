@@ -2,19 +2,17 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz"}
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first call, cached on disk, releasing the GIL. Indices are not checked."""
     options = {"nogil": True, "fastmath": _REORDER, "error_model": "numpy"}
     try:
@@ -23,7 +21,7 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper of compiled loops, merged into each caller. Its arithmetic keeps the order written."""
     options = {"forceinline": True, "fastmath": {"contract"}, "error_model": "numpy"}
     return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function))

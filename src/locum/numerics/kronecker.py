@@ -1,7 +1,5 @@
 """Kriging's linear algebra where the covariance is a Kronecker product (Saatçi 2011, chapter 5)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -90,7 +90,7 @@ class LeastSquares:
     orthonormal: Matrix | None = None
 
     @staticmethod
-    def of(terms: Matrix) -> "LeastSquares":
+    def of(terms: Matrix) -> LeastSquares:
         gram = terms @ terms.T
         if len(terms) <= terms.shape[1] and (inverse := inverse_cholesky(gram.copy())) is not None:
             quick = LeastSquares(terms, np.arange(len(terms)), gram, inverse)

@@ -50,7 +50,7 @@ class Family:
     def degree(self) -> int:
         return len(self.a) - 1
 
-    def scaled(self, centre: float, width: float) -> "Family":
+    def scaled(self, centre: float, width: float) -> Family:
         """The same functions, as polynomials in `(x − centre) / width`."""
         return Family((self.a - centre) / width, np.append(1.0, self.b[1:] / width))
 
@@ -169,7 +169,7 @@ class Basis:
     degrees: IntVector  # the highest that each input has
 
     @staticmethod
-    def of(families: Sequence[Family]) -> "Basis":
+    def of(families: Sequence[Family]) -> Basis:
         degrees = np.array([one.degree for one in families])
         shape = (len(families), degrees.max() + 1)
         a, b = np.zeros(shape), np.ones(shape)

@@ -6,12 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from locum.errors import LocumError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _lock = threading.Lock()
 _holders = 0
@@ -82,7 +79,7 @@ def one_core() -> Iterator[None]:
         _busy.depth -= 1
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_threads[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` on each item, on all cores. It pays where `work` releases the GIL."""
     count = min(cores(), len(items))
     if count < 2:
@@ -114,7 +111,7 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     return [results[index] for index in range(len(items))]
 
 
-def _next_turn(queue: deque[tuple[int, Item]]) -> tuple[int, Item] | None:
+def _next_turn[Item](queue: deque[tuple[int, Item]]) -> tuple[int, Item] | None:
     try:
         return queue.popleft()
     except IndexError:

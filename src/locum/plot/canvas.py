@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +13,7 @@ from locum.errors import LocumError, find_name
 from locum.modelling import Model, require_model
 from locum.modelling.summary import described
 
-Column: TypeAlias = str | int | None
+type Column = str | int | None
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"  # safe for colour-blind readers
 PANEL = (4.8, 3.8)  # inches

@@ -19,7 +19,7 @@ class Statistics:
     notices: list[str]
 
     @staticmethod
-    def of(model: Model) -> "Statistics":
+    def of(model: Model) -> Statistics:
         """Where much of the inputs' range has no data, only the region of the runs counts."""
         spread = None
         try:

@@ -13,14 +13,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from pathlib import Path, PurePath
-from typing import Any, TypeAlias
+from typing import Any
 
 from locum.errors import LocumError, listing
 from locum.studies import supervisor
 from locum.studies.outcome import LONGEST_MESSAGE, Outcome
 from locum.studies.printout import read_outputs
 
-Location: TypeAlias = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 _SHELL_SYNTAX = {"|", ">", ">>", "<", "2>", "2>&1", "&&", "||", "&"}
 _OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)  # Windows has no sessions

@@ -1,7 +1,5 @@
 """How well a set of points pins a function down, whatever technique fits it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What a user wants of a design: an objective, and limits on outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real

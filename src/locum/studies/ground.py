@@ -1,7 +1,5 @@
 """What is known of a region before new points are chosen: which points are taken, and where runs fail."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

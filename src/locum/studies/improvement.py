@@ -1,7 +1,5 @@
 """Points that should beat the best design: constrained expected improvement, and the model's optimum."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 

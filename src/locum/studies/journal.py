@@ -138,7 +138,7 @@ class Journal:
             return b"".join(map(_line, self.entries))
 
     @staticmethod
-    def read(path: Path) -> "Journal":
+    def read(path: Path) -> Journal:
         """Read a journal without changing or locking it."""
         try:
             content = path.read_bytes()

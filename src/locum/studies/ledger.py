@@ -1,7 +1,5 @@
 """A study's runs as one table: those that it started from, and then its own."""
 
-from __future__ import annotations
-
 import os
 import zipfile
 from collections.abc import Mapping, Sequence

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from locum.modelling.columns import is_pandas
 
-Value: TypeAlias = float | None
-Outputs: TypeAlias = Value | list[Value] | dict[str, Value]
+type Value = float | None
+type Outputs = Value | list[Value] | dict[str, Value]
 
 LONGEST_MESSAGE = 2000
 _LARGEST = 1e150  # solvers mark a failure with the largest float, and a fit cannot square it
@@ -27,11 +27,11 @@ class Outcome:
     folder: str = ""
 
     @staticmethod
-    def of(result: Any, seconds: float, folder: str = "") -> "Outcome":
+    def of(result: Any, seconds: float, folder: str = "") -> Outcome:
         """From whatever the simulator returned."""
         try:
             y = _plain(result)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             error = f"The simulator returned {result!r:.200}, not a number, nor a list or a dict of numbers."
             return Outcome(None, error, seconds, folder)
         named = y if isinstance(y, dict) else dict(enumerate(y)) if isinstance(y, list) else {0: y}

@@ -1,7 +1,5 @@
 """Telling the user how far a study has come."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

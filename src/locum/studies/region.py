@@ -1,7 +1,5 @@
 """Where new points may go: the unit cube of the free inputs, and how far apart points are."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

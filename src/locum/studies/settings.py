@@ -1,7 +1,5 @@
 """The options of `adapt`, checked before any run is spent on them."""
 
-from __future__ import annotations
-
 import inspect
 import warnings
 from collections.abc import Mapping, Sequence

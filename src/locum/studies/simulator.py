@@ -68,7 +68,7 @@ class Simulator:
     vectorized: bool
 
     @staticmethod
-    def of(solver: Any, space: Space, vectorized: bool) -> "Simulator":
+    def of(solver: Any, space: Space, vectorized: bool) -> Simulator:
         if not (callable(solver) or isinstance(solver, Command)):
             raise LocumError(f"The simulator must be a function of a point or a locum.Command, not {solver!r}.")
         if vectorized and isinstance(solver, Command):
@@ -116,7 +116,7 @@ class Simulator:
             return [Outcome.of(result, seconds)]
         try:
             return [Outcome.of(row, seconds) for row in _rows(result, len(points))]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             fault = f"With vectorized=True, {len(points)} points need as many rows, not {result!r:.200}."
             return [Outcome(None, fault, seconds)] * len(points)
 

@@ -33,7 +33,7 @@ def suggest(
     explore: bool = True,
     inputs: Any = None,
     seed: int = 0,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """The `n` points to run next, best first. Without an objective, those that improve the model most.
 
     Points keep categories, fixed inputs and ties, avoid where runs failed, and repeat no run. Each row has
@@ -119,7 +119,7 @@ def _notify_of_best_run(model: Model, ground: Ground, points: Matrix) -> None:
             notify(f"The optimum has been run already, as row {row[0]} of the runs. This point is next to it.")
 
 
-def _table(model: Model, ground: Ground, goal: Goal, points: Matrix) -> "pd.DataFrame":
+def _table(model: Model, ground: Ground, goal: Goal, points: Matrix) -> pd.DataFrame:
     table = model.decode(points)
     for j, each in enumerate(model.inputs):
         if each.marginal and each.marginal.discrete and not (points[:, j] % 1).any():

@@ -37,7 +37,7 @@ def read_record(path: Path) -> Any:
     """None if it was never written, or only in part."""
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 

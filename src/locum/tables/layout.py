@@ -42,7 +42,7 @@ class _Pattern:
     count: int
 
     @staticmethod
-    def of(rows: Sequence[Row]) -> "_Pattern":
+    def of(rows: Sequence[Row]) -> _Pattern:
         runs = [row for row in rows if not row.is_comment and row.has_values]
         if not runs:
             return _Pattern(0, (), 0)

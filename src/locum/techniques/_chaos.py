@@ -36,10 +36,10 @@ class Regression:
     basis: Basis
     warp: Form | None = None
 
-    def take(self, rows: IntVector) -> "Regression":
+    def take(self, rows: IntVector) -> Regression:
         return self if len(rows) == len(self.sample) else replace(self, sample=self.sample.take(rows))
 
-    def reweighted(self, weights: Vector) -> "Regression":
+    def reweighted(self, weights: Vector) -> Regression:
         return replace(self, sample=replace(self.sample, weights=weights / weights.mean()))
 
     @cached_property

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from locum.numerics.arrays import Matrix, Vector
 from locum.training import Input, Job, Runs, Sample, run_tasks
 from locum.training.distance import distance_variance
 from locum.training.tasks import capacity
-
-Result = TypeVar("Result")
 
 _PICKS = 6
 
@@ -51,12 +48,12 @@ def distance_shape(sample: Sample, job: Job) -> Form:
     return distance_variance(Runs(inputs, ("y",), sample.x, unit), job)
 
 
-def run_timed(tasks: Sequence[Callable[[Job], Result]], job: Job) -> list[Result]:
+def run_timed[Result](tasks: Sequence[Callable[[Job], Result]], job: Job) -> list[Result]:
     """Each task's result. A task's job has its share of the time that is left when it starts."""
     inner = replace(job, executor=job.executor if len(tasks) == 1 else None, start={})
     turns = [-(-(len(tasks) - k) // capacity(job.executor)) for k in range(len(tasks))]
     return run_tasks([partial(_timed, *each, inner) for each in zip(tasks, turns, strict=True)], job.executor)
 
 
-def _timed(task: Callable[[Job], Result], turns: int, job: Job) -> Result:
+def _timed[Result](task: Callable[[Job], Result], turns: int, job: Job) -> Result:
     return task(job.within(1 / turns))

@@ -97,15 +97,15 @@ class _Data:
     noise: Vector
 
     @staticmethod
-    def of(likelihood: Likelihood, values: Values) -> "_Data":
+    def of(likelihood: Likelihood, values: Values) -> _Data:
         embedding, kernel = likelihood.covariance.form(values), likelihood.covariance.kernel(values)
         noise = likelihood.diagonal(values) + 1e-13
         return _Data(embedding, kernel, likelihood.trend, likelihood.x, embedding(likelihood.x), likelihood.y, noise)
 
-    def take(self, rows: IntVector | slice) -> "_Data":
+    def take(self, rows: IntVector | slice) -> _Data:
         return replace(self, x=self.x[rows], z=self.z[rows], y=self.y[rows], noise=self.noise[rows])
 
-    def blocks(self) -> list["_Data"]:
+    def blocks(self) -> list[_Data]:
         return [self.take(slice(start, start + _BLOCK)) for start in range(0, len(self.x), _BLOCK)]
 
 
@@ -134,7 +134,7 @@ class _Solution:
     squares: Vector
 
     @staticmethod
-    def of(data: _Data, rows: IntVector) -> "_Solution":
+    def of(data: _Data, rows: IntVector) -> _Solution:
         # Pivoting drops the points that the others already imply, which keeps the whitening sound.
         matrix = KernelSum(data.kernel, data.z[rows].T)(data.z[rows])
         factor, order, rank, _ = scipy.linalg.lapack.dpstrf(matrix, 1e-12, lower=True)

@@ -1,7 +1,5 @@
 """How a fit is to be done, as opposed to what it is fitted to."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass, field, replace
 from typing import Any

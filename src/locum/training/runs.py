@@ -1,7 +1,5 @@
 """Simulator runs in the user's own units, with categories as whole-number codes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

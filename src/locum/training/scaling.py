@@ -1,7 +1,5 @@
 """From the user's units to a technique's and back: logs, scaling, and indicators for categories."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -10,12 +10,10 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future, as_completed, wait
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from locum.errors import LocumError
 from locum.numerics.threads import cores, one_core
-
-Result = TypeVar("Result")
 
 _GRACE = 0.3  # seconds of work before a first worker process is worth starting
 _IDLE = 300  # seconds after which an unused worker leaves
@@ -25,7 +23,7 @@ _pools: dict[tuple[int, int], tuple[Any, list[Future[None]]]] = {}
 _pools_lock = threading.Lock()
 
 
-def run_tasks(
+def run_tasks[Result](
     tasks: Sequence[Callable[[], Result]], executor: Any = None, on_done: Callable[[], None] = lambda: None
 ) -> list[Result]:
     """Each task's result, in order. A task must pickle, and its result must not depend on where it ran.
@@ -88,7 +86,7 @@ def _note_interrupt(*_: object) -> None:
     _interrupted_at = time.time()
 
 
-def _alone(task: Callable[[], Result]) -> Result:
+def _alone[Result](task: Callable[[], Result]) -> Result:
     with one_core():
         return task()
 

@@ -1,12 +1,10 @@
 """What a technique is, and what it returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from numbers import Integral, Real
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from locum.errors import LocumError, listing
 from locum.forms import Form
@@ -52,7 +50,7 @@ class Fit:
     notices: tuple[str, ...] = ()
 
 
-Trainer: TypeAlias = Callable[[Runs, Job], Fit]  # `train` with its technique, or that with more around it
+type Trainer = Callable[[Runs, Job], Fit]  # `train` with its technique, or that with more around it
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -84,7 +84,7 @@ class _Search:
     held_rows: IntVector
 
     @staticmethod
-    def of(options: FunctionTrain, regression: Regression, job: Job) -> "_Search":
+    def of(options: FunctionTrain, regression: Regression, job: Job) -> _Search:
         sample, weights = regression.sample, regression.root_weights
         # Subtracting the mean adds one to a product's rank, so the output gets its own zero back.
         shift = float(sample.scaling.mean[0] / sample.scaling.spread[0])

@@ -27,7 +27,7 @@ class Observations:
     target: Vector
     root_weights: Vector
 
-    def take(self, rows: IntVector) -> "Observations":
+    def take(self, rows: IntVector) -> Observations:
         return Observations(self.table[:, :, rows], self.target[rows], self.root_weights[rows])
 
     def error(self, cores: Cores) -> float:

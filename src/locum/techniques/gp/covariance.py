@@ -6,7 +6,7 @@ needs each one's `Direction`, a column of Z and how fast that column moves.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from locum.forms.elementwise import EXP, IDENTITY, SINE, elementwise
 from locum.forms.kernels import GAUSSIAN, MATERN, RATIONAL
 from locum.numerics.arrays import IntVector, Matrix, Vector
 
-Values: TypeAlias = dict[str, Vector]
+type Values = dict[str, Vector]
 
 PROFILES = {
     "squared_exponential": (GAUSSIAN, 0.0),

@@ -5,7 +5,7 @@ Each change starts from the hyperparameters of the best so far, so it takes a fe
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from locum.techniques.gp.structure import Problem, Structure
 from locum.techniques.gp.tuning import Tuned
 from locum.training import Job
 
-Trial: TypeAlias = tuple[Structure, dict[str, Any]]
-Change: TypeAlias = Callable[["Search"], Iterator[Trial]]
+type Trial = tuple[Structure, dict[str, Any]]
+type Change = Callable[["Search"], Iterator[Trial]]
 
 _MOST_HYPERPARAMETERS = 300
 

@@ -44,7 +44,7 @@ class Structure:
         maps = covariance.warp + bool(covariance.bends) + bool(covariance.rank) + (covariance.layout != "radial")
         return maps + self.varying + self.robust
 
-    def with_covariance(self, **changes: Any) -> "Structure":
+    def with_covariance(self, **changes: Any) -> Structure:
         return replace(self, covariance=replace(self.covariance, **changes))
 
 
@@ -58,13 +58,13 @@ class Problem:
     known_noise: Vector | None = None
     basis: Form | None = None
 
-    def take(self, rows: np.ndarray) -> "Problem":
+    def take(self, rows: np.ndarray) -> Problem:
         if len(rows) == len(self.sample):
             return self
         noise = None if self.known_noise is None else self.known_noise[rows]
         return replace(self, sample=self.sample.take(rows), known_noise=noise)
 
-    def thinned(self) -> "Problem":
+    def thinned(self) -> Problem:
         """Without rows that all but repeat another. Rounding hides how they differ, so they would pass for
         proof that the process varies very little."""
         both = np.column_stack([self.sample.x, self.sample.y * _TWINS / 1e-3])

@@ -28,14 +28,14 @@ class _Node:
     path: str
     rows: IntVector
     split: Split | None = None
-    parts: list["_Node"] = field(default_factory=list)
+    parts: list[_Node] = field(default_factory=list)
 
-    def divide(self, split: Split) -> list["_Node"]:
+    def divide(self, split: Split) -> list[_Node]:
         self.split = split
         self.parts = [_Node(f"{self.path}{k}", self.rows[side]) for k, side in enumerate(split.sides)]
         return self.parts
 
-    def leaves(self) -> list["_Node"]:
+    def leaves(self) -> list[_Node]:
         return [leaf for part in self.parts for leaf in part.leaves()] or [self]
 
 

@@ -35,7 +35,7 @@ class _Regression:
     next_ridge: float
 
     @staticmethod
-    def of(features: Matrix, y: Vector, weights: Vector, ridge: float) -> "_Regression":
+    def of(features: Matrix, y: Vector, weights: Vector, ridge: float) -> _Regression:
         rooted = features * np.sqrt(weights)[:, None]
         precision = rooted.T @ rooted + ridge * np.eye(features.shape[1])
         whitener = lapack.dtrtri(np.linalg.cholesky(precision), lower=True)[0]

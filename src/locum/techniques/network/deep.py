@@ -38,7 +38,7 @@ class DeepNet:
     risk = 1.0  # nothing tells one member from another
 
     @staticmethod
-    def on(x: Matrix, matrices: Iterable[Matrix]) -> "DeepNet":
+    def on(x: Matrix, matrices: Iterable[Matrix]) -> DeepNet:
         # A rare category's indicator would grow huge if it were standardised.
         spread = np.where((abs(x) == 1).all(axis=0), 1.5, np.maximum(x.std(axis=0), 0.02))
         return DeepNet(tuple(matrix.astype(np.float32) for matrix in matrices), x.mean(axis=0), spread)
@@ -168,7 +168,7 @@ class DeepPlan:
     def rebuilt(self, parameters: Vector, sample: Sample) -> DeepNet:
         shapes = self._shapes(sample)
         ends = np.cumsum([a * b for a, b in shapes])
-        return DeepNet.on(sample.x, map(np.reshape, np.split(parameters, ends[:-1]), shapes))
+        return DeepNet.on(sample.x, map(np.reshape, np.split(parameters, ends[:-1]), shapes, strict=False))
 
     def described(self) -> dict[str, object]:
         return {"layers": list(self.widths), "steps": self.steps}

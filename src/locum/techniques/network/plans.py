@@ -1,14 +1,12 @@
 """Which networks to try on a sample of a given size. The constants are empirical."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from locum.techniques.network.deep import DeepNet, DeepPlan
 from locum.techniques.network.shallow import Layer, ShallowNet, ShallowPlan
 
-Plan: TypeAlias = ShallowPlan | DeepPlan
-Net: TypeAlias = ShallowNet | DeepNet
+type Plan = ShallowPlan | DeepPlan
+type Net = ShallowNet | DeepNet
 
 _GAUSSIAN_SHARES = {"sigmoid": 0.0, "mixed": 0.25, "gaussian": 1.0}
 

@@ -34,7 +34,7 @@ class Ridge:
     noise: float
 
     @staticmethod
-    def around(indices: IntMatrix, coefficients: Vector, error: float, observations: int) -> "Ridge":
+    def around(indices: IntMatrix, coefficients: Vector, error: float, observations: int) -> Ridge:
         noise = max(error, _LEAST_NOISE)
         wanted, widest = coefficients**2 + noise / observations, _FLAT * noise / observations
         wanted[0] = np.inf
@@ -53,7 +53,7 @@ class Solution:
     residual: float  # sum of squares
 
     @staticmethod
-    def of(regression: Regression, ridge: Ridge) -> "Solution | None":
+    def of(regression: Regression, ridge: Ridge) -> Solution | None:
         """None if rounding defeats the factorisation."""
         size, widths = len(ridge.indices), np.sqrt(ridge.variances / ridge.noise)
         system, overlaps, total = np.eye(size), np.zeros(size), 0.0

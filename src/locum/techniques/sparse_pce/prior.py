@@ -73,13 +73,13 @@ class Prior:
     shares: Vector
 
     @staticmethod
-    def first(traits: Matrix, squares: Vector, variances: Vector) -> "Prior":
+    def first(traits: Matrix, squares: Vector, variances: Vector) -> Prior:
         clear = squares > 9 * variances
         weighted = traits.T * np.where(clear, 1.0, 0.2)
         sizes = np.log(np.where(clear, squares, variances * np.exp(-2.0)))
         return Prior(np.linalg.solve(weighted @ traits + np.diag(_penalties(traits)), weighted @ sizes), _SHARES)
 
-    def improved(self, traits: Matrix, squares: Vector, variances: Vector) -> "Prior":
+    def improved(self, traits: Matrix, squares: Vector, variances: Vector) -> Prior:
         """One step of Fisher scoring for the slopes, and one of expectation–maximisation for the shares."""
         chances, totals = (part[:-1] for part in self._components(traits, squares, variances))
         kept = 1 - variances / totals

@@ -1,7 +1,5 @@
 """The shape that data show, and the slopes and tensions that keep it (Renka 1987)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -124,7 +124,7 @@ def _factored(grid: Grid, sample: Sample, kinds: list[str], rises: IntVector) ->
         asked = {kinds[j] for j in factor.columns} - {"auto"}
         if rises[list(factor.columns)].any() or len(asked) > 1 or asked & {"spline", "piecewise_linear"}:
             return True
-        return not asked and factor.size >= _NEARLY_FULL * np.prod([float(p.size) for p in grid.parts(factor)])
+        return bool(not asked and factor.size >= _NEARLY_FULL * np.prod([float(p.size) for p in grid.parts(factor)]))
 
     split = grid.split(apart)
     if split.fill < LEAST_FILL / 2:

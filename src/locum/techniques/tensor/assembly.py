@@ -29,7 +29,7 @@ class Layout:
         """A form of one factor's columns as a form of all."""
         return chain(elementwise(self.inputs, sources=self.columns[k]), form)
 
-    def only(self, factors: Sequence[int]) -> "Layout":
+    def only(self, factors: Sequence[int]) -> Layout:
         return Layout(self.inputs, [self.columns[k] for k in factors], [self.bases[k] for k in factors])
 
 

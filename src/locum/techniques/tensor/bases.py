@@ -1,7 +1,5 @@
 """The functions that a factor's values are expanded in, and how rough a line of values is for each."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Smoothing a table by a product of penalised splines, one for each factor (Xiao, Li and Ruppert 2013)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

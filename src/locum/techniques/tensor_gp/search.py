@@ -1,7 +1,5 @@
 """Choosing the most probable hyperparameters, and each factor's kernel."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
