@@ -8,9 +8,10 @@ import pytest
 from scipy import integrate, special, stats
 
 from locum import LocumError
-from locum.numerics.distributions import Marginal, as_marginal
+from locum.inputs import Marginal, as_marginal
+from locum.inputs.polynomials import family
 from locum.numerics.index_sets import IndexSet, keys, norms, substituted
-from locum.numerics.polynomials import Basis, family, hermite, legendre, products
+from locum.numerics.polynomials import Basis, hermite, legendre, products
 
 LEVELS = np.array([1e-6, 0.01, 0.3, 0.5, 0.9, 1 - 1e-6])
 

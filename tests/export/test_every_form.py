@@ -15,7 +15,7 @@ from locum.export.text import Tables
 from locum.forms import chain
 from locum.forms.elementwise import elementwise
 from locum.forms.expression import OPERATIONS, apply, constant, evaluate, in_order, variable
-from locum.training import Input
+from locum.inputs import Input
 
 INPUTS = max(form.n_in for form in EXAMPLES.values())
 NAMES = {name: "of_" + re.sub(r"\W", "_", name) for name in EXAMPLES}

@@ -13,9 +13,10 @@ from locum.errors import LocumError
 from locum.forms import Products
 from locum.forms.polynomial import Polynomial
 from locum.forms.train import Train
+from locum.inputs.polynomials import quadrature
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Mask, Matrix, Vector
 from locum.numerics.index_sets import substituted
-from locum.numerics.polynomials import Family, quadrature
+from locum.numerics.polynomials import Family
 
 _ROUNDING = 1e-12
 _TAIL_SHARE = 1e-3  # of an integrand's peak, left at the quadrature's last node

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, find_name, listing
+from locum.inputs import Input, Marginal, as_marginal
 from locum.modelling import Model
 from locum.modelling.intake import specs_by_input
-from locum.numerics.distributions import Marginal, as_marginal
-from locum.training import Input
 
 _NOTABLE_CORRELATION = 0.3
 

@@ -11,9 +11,10 @@ import numpy as np
 from locum.designs.hypercube import latin_hypercube
 from locum.designs.space import Axis, Space
 from locum.errors import LocumError, listing
+from locum.inputs.polynomials import family, quadrature
 from locum.numerics.arrays import IntMatrix, IntVector, Matrix, Vector
 from locum.numerics.index_sets import IndexSet
-from locum.numerics.polynomials import Basis, Family, family, products, quadrature
+from locum.numerics.polynomials import Basis, Family, products
 
 
 @dataclass(frozen=True, eq=False)

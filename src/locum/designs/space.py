@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, find_name, listing
+from locum.inputs import Marginal, as_marginal
 from locum.numerics.arrays import Matrix, Vector
-from locum.numerics.distributions import Marginal, as_marginal
 
 
 @dataclass(frozen=True)

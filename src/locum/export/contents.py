@@ -10,8 +10,8 @@ import numpy as np
 from locum.errors import LocumError
 from locum.forms import Form
 from locum.forms.expression import Expr, apply
+from locum.inputs import Input
 from locum.modelling import Model
-from locum.training import Input
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 
 from locum import limits
 from locum.errors import LocumError, find_name, listing, notify
+from locum.inputs import Input
 from locum.numerics.arrays import Matrix, Vector
-from locum.training import Input
 
 
 def is_pandas(value: object, kind: str) -> bool:

@@ -10,10 +10,11 @@ from scipy.linalg import solve_triangular
 from locum.errors import LocumError, find_name, listing
 from locum.forms import Affine, Form, chain, scaled, selected, stack, summed
 from locum.forms.elementwise import IS_ZERO, elementwise
+from locum.inputs import Input
 from locum.modelling.cleanup import same_rows
 from locum.modelling.columns import as_codes
 from locum.numerics.arrays import Matrix, Vector
-from locum.training import Fit, Input, Job, Runs, Trainer
+from locum.training import Fit, Job, Runs, Trainer
 from locum.training.distance import unit_box
 from locum.training.runs import varies
 

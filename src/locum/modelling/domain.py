@@ -8,10 +8,11 @@ import numpy as np
 from locum.forms import Affine, Form, Record, chain, stack
 from locum.forms.elementwise import EXP, FILL, IDENTITY, IS_ZERO, LOG, SQUARE, constant, elementwise
 from locum.forms.record import within
+from locum.inputs import Input
 from locum.modelling.region import find_cuts, reach, tailedness
 from locum.modelling.ties import Tie, find_ties
 from locum.numerics.arrays import IntVector, Matrix, Vector
-from locum.training import Input, Runs
+from locum.training import Runs
 from locum.training.runs import span, varies
 
 _SHARPNESS = 100.0  # of the soft maximum, by half an input's range

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from locum.inputs import Input
 from locum.numerics.arrays import Mask, Vector
-from locum.training import Input, Runs
+from locum.training import Runs
 from locum.training.classifier import logistic
 
 _TERMS = 4

@@ -10,11 +10,11 @@ import numpy as np
 
 from locum import limits
 from locum.errors import LocumError, find_name, listing
+from locum.inputs import Input, as_marginal
 from locum.modelling.columns import Table, categories_of, is_pandas
 from locum.modelling.queries import unusable_rows
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
-from locum.numerics.distributions import as_marginal
-from locum.training import Input, Runs
+from locum.training import Runs
 from locum.training.runs import span
 
 _SHARED_NAMES = 6  # fewer in common, such as low, medium and high, may be chance

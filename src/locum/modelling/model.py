@@ -12,6 +12,7 @@ import numpy as np
 from locum.errors import LocumError, listing
 from locum.forms import Form, Record
 from locum.forms.base import NO_TANGENTS
+from locum.inputs import Input
 from locum.modelling import queries, storage
 from locum.modelling.domain import Domain
 from locum.modelling.error_bars import ErrorBars
@@ -22,7 +23,7 @@ from locum.modelling.progress import Progress
 from locum.modelling.recipe import Recipe
 from locum.modelling.summary import notebook_html
 from locum.numerics.arrays import Cube, Matrix
-from locum.training import Input, Runs
+from locum.training import Runs
 
 
 @dataclass(frozen=True, eq=False, repr=False)

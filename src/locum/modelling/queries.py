@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from locum.inputs import Input
 from locum.modelling.columns import Table, is_pandas
 from locum.numerics.arrays import Cube, Matrix
-from locum.training import Input
 
 _BLOCK_NUMBERS = 2**19
 

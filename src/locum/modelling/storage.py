@@ -14,9 +14,9 @@ from locum import limits
 from locum.errors import LocumError
 from locum.files import replacing
 from locum.forms import Record, all_forms
+from locum.inputs import Marginal
 from locum.modelling.options import Options
 from locum.modelling.recipe import StoredTechnique
-from locum.numerics.distributions import Marginal
 from locum.training import Technique
 
 FORMAT = "locum model"

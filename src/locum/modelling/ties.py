@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from locum.forms import Record
+from locum.inputs import Input
 from locum.numerics.arrays import IntVector, Matrix, Vector
-from locum.training import Input, Job
+from locum.training import Job
 from locum.training.runs import varies
 
 _TOLERANCE = 2e-5  # of an input's range, which allows for a table printed to six digits

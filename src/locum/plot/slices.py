@@ -12,10 +12,10 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from locum.errors import LocumError
+from locum.inputs import Input
 from locum.modelling import Model
 from locum.numerics.arrays import Mask, Matrix, Vector
 from locum.plot.canvas import BLUE, ORANGE, Column, figure_or_new, label, output_position, plain, position
-from locum.training import Input
 
 USUAL_INPUTS, _MOST_INPUTS = 4, 10
 _LINE_POINTS, _MAP_POINTS = 161, 41

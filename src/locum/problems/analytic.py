@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from locum.inputs import Marginal, as_marginal
 from locum.numerics.arrays import Matrix, Vector
-from locum.numerics.distributions import Marginal, as_marginal
 from locum.problems.problem import Problem
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, optional_module
+from locum.inputs import Marginal
 from locum.numerics.arrays import Cube, IntMatrix, Matrix, Vector
-from locum.numerics.distributions import Marginal
 from locum.problems.problem import Problem
 
 _LENGTH, _HEIGHT, _SKIN, _RADIUS = 100.0, 30.0, 5.0, 5.0

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, listing
+from locum.inputs import Marginal
 from locum.modelling.columns import Table, is_pandas
 from locum.numerics.arrays import Matrix
-from locum.numerics.distributions import Marginal
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,13 +11,14 @@ import numpy as np
 
 from locum.designs.space import Space
 from locum.errors import LocumError, find_name, listing
+from locum.inputs import Input
 from locum.modelling import Model, load
 from locum.modelling.columns import Table, is_pandas
 from locum.modelling.intake import check_aligned
 from locum.numerics.arrays import Matrix
 from locum.studies.journal import Journal, is_journal
 from locum.studies.outcome import Outcome, Outputs
-from locum.training import Input, Runs
+from locum.training import Runs
 
 
 @dataclass(frozen=True, eq=False)

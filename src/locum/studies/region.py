@@ -13,12 +13,11 @@ from scipy.stats import qmc
 
 from locum.designs.space import Axis, Space
 from locum.errors import LocumError, find_name
+from locum.inputs import Input, Marginal, as_marginal
 from locum.modelling import Model
 from locum.modelling.columns import as_codes
 from locum.modelling.ties import Tie
 from locum.numerics.arrays import Mask, Matrix, Vector
-from locum.numerics.distributions import Marginal, as_marginal
-from locum.training import Input
 
 _TAIL = 1e-3  # of an unbounded distribution, beyond which no run is placed
 _UNIFORM_SPREAD = 12**-0.5

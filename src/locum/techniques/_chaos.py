@@ -12,9 +12,10 @@ from locum.errors import LocumError
 from locum.forms import Affine, Form, Posterior, Products, chain, scaled, stack
 from locum.forms.elementwise import LOG, SQRT, SQUARE, elementwise
 from locum.forms.polynomial import Polynomial
+from locum.inputs import Marginal
+from locum.inputs.polynomials import family, quadrature
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Mask, Matrix, Vector
-from locum.numerics.distributions import Marginal
-from locum.numerics.polynomials import Basis, Family, family, legendre, product_slopes, products, quadrature, stieltjes
+from locum.numerics.polynomials import Basis, Family, legendre, product_slopes, products, stieltjes
 from locum.training import Column, Fit, Sample
 from locum.training.formula import formula_of
 

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from locum.forms import Form
+from locum.inputs import Input
 from locum.numerics.arrays import Matrix, Vector
-from locum.training import Input, Job, Runs, Sample, run_tasks
+from locum.training import Job, Runs, Sample, run_tasks
 from locum.training.distance import distance_variance
 from locum.training.tasks import capacity
 

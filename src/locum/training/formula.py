@@ -10,10 +10,10 @@ import numpy as np
 from locum.forms import Elementwise, Products
 from locum.forms.elementwise import IDENTITY, IS_ZERO, LOG
 from locum.forms.polynomial import Polynomial
+from locum.inputs import Input
 from locum.numerics.arrays import IntVector
 from locum.numerics.index_sets import substituted
 from locum.numerics.polynomials import Family
-from locum.training.runs import Input
 
 _CANCELLATION = 1e4  # if plain powers would lose more than this factor in precision, the input is centred
 _NEGLIGIBLE = 1e-11  # of the largest term that varies

@@ -6,27 +6,10 @@ from typing import Any
 import numpy as np
 
 from locum.forms import Record
+from locum.inputs import Input
 from locum.numerics.arrays import Cube, IntVector, Mask, Matrix, Vector
-from locum.numerics.distributions import Marginal
 
 ROW_ARRAYS = ("x", "y", "weights", "noise_variance", "gradients", "groups")
-
-
-@dataclass(frozen=True, eq=False)
-class Input(Record):
-    """One input. `low` and `high` are the data's range; `marginal` is the user's distribution, if given.
-
-    A categorical input has `categories`, and takes their positions as its values. `gaps` says that some runs
-    had no value for it, and `untried` lists the categories that no run had.
-    """
-
-    name: str
-    low: float
-    high: float
-    categories: tuple[str, ...] = ()
-    marginal: Marginal | None = None
-    gaps: bool = False
-    untried: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,9 +7,9 @@ import numpy as np
 
 from locum.forms import Elementwise, Form, chain, multiplied
 from locum.forms.elementwise import EXP, IDENTITY, IS_ZERO, LOG, SQUARE, elementwise
+from locum.inputs import Input, Marginal
 from locum.numerics.arrays import Cube, IntVector, Mask, Matrix, Vector
-from locum.numerics.distributions import Marginal
-from locum.training.runs import Input, Runs, rows_of, span, varies
+from locum.training.runs import Runs, rows_of, span, varies
 
 
 @dataclass(frozen=True)
