@@ -120,7 +120,6 @@ def test_an_expert_with_no_say_is_not_evaluated():
             seen.extend(x.ravel())
             return super().push(x, dx)
 
-    del Affine.kinds["Watched"]
     blend = Blend(Affine([[1.0]], [0.0]), Affine([[0.0]], [5.0]), Watched([[0.0]], [7.0]))
     assert blend(np.array([[-3.0], [-1.0], [0.0], [1.0]])).ravel().tolist() == [5, 5, 6, 7]
     assert seen == [0, 1]

@@ -12,6 +12,7 @@ from locum.forms.kernels import Kernel
 from locum.forms.posterior import Posterior
 from locum.forms.products import Products
 from locum.forms.record import Record
+from locum.forms.registry import CLASSES, is_custom, register
 
 __all__ = [
     "Affine",
@@ -32,6 +33,7 @@ __all__ = [
     "all_forms",
     "chain",
     "multiplied",
+    "register",
     "scaled",
     "selected",
     "stack",
@@ -40,8 +42,7 @@ __all__ = [
 
 
 def all_forms() -> list[type[Form]]:
-    """Every form that a model file may hold. A new one is found by being a module of this package."""
+    """locum's own forms. A new one is found by being a module of this package."""
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
-    kinds = [kind for kind in Record.kinds.values() if issubclass(kind, Form)]
-    return [kind for kind in kinds if kind.__module__.startswith(__name__) and kind not in (Form, Primitive, Derived)]
+    return [kind for name, kind in CLASSES.items() if issubclass(kind, Form) and not is_custom(name)]

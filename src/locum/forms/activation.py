@@ -5,6 +5,7 @@ from functools import cached_property
 
 from locum.forms.base import Primitive, carry
 from locum.forms.expression import Expr, apply
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, Matrix
 from locum.numerics.jit import compiled, exp
 
@@ -33,6 +34,7 @@ def activation_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, units: int, functi
                 y[row, j] = x[row, j] * (1.0 + y[row, j])
 
 
+@register("activation")
 @dataclass(frozen=True, eq=False, repr=False)
 class Activation(Primitive):
     """One function of every input. Unlike `Elementwise`, whose outputs may all differ, it vectorises."""

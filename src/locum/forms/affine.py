@@ -6,6 +6,7 @@ import numpy as np
 
 from locum.forms.base import NO_TANGENTS, Primitive, carry
 from locum.forms.expression import Expr
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, Matrix, Vector
 from locum.numerics.jit import compiled
 
@@ -25,6 +26,7 @@ def affine_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, matrix: Matrix, offset
                     carry(dy, dx, row, o, j, matrix[o, j])
 
 
+@register("affine")
 @dataclass(frozen=True, eq=False, repr=False)
 class Affine(Primitive):
     """`y = matrix @ x + offset`."""
@@ -77,6 +79,7 @@ def quadratic_loop(
                 carry(dy, dx, row, 0, j, slopes[j])
 
 
+@register("quadratic")
 @dataclass(frozen=True, eq=False, repr=False)
 class Quadratic(Primitive):
     """`y = offset + Σ signs · (factor @ x)²`, where only the factor's lower triangle counts."""

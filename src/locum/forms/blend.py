@@ -8,6 +8,7 @@ import numpy as np
 from locum.forms.base import NO_TANGENTS, Derived, Form, Primitive, carry
 from locum.forms.expression import Expr, apply
 from locum.forms.joins import Chain, Stack
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, Matrix
 from locum.numerics.jit import compiled
 
@@ -32,6 +33,7 @@ def crossfade_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, outputs: int) -> No
                 carry(dy, dx, row, o, second, share)
 
 
+@register("crossfade")
 @dataclass(frozen=True, eq=False, repr=False)
 class Crossfade(Primitive):
     """Of the inputs (t, a, b): a where t ≤ −1, b where t ≥ 1, and a passage between them that has two
@@ -59,6 +61,7 @@ class Crossfade(Primitive):
         return apply("where", t <= -1.0, first, apply("where", t >= 1.0, second, first + share * (second - first)))
 
 
+@register("blend")
 @dataclass(frozen=True, eq=False, repr=False)
 class Blend(Derived):
     """`first` where `gate` ≤ −1, `second` where it is ≥ 1, and their `Crossfade` between. A member is not

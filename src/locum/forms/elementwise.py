@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from locum.forms.base import Primitive, carry
 from locum.forms.expression import Expr, apply, concatenate
 from locum.forms.record import within
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled, exp
 
@@ -121,6 +122,7 @@ _EXPRESSIONS: dict[int, Callable[[Expr, Vector], Expr]] = {
 }
 
 
+@register("elementwise")
 @dataclass(frozen=True, eq=False, repr=False)
 class Elementwise(Primitive):
     """`y[o] = gain[o] · f((x[sources[o]] − shift[o]) · scale[o]) + offset[o]`, with an f for each output."""

@@ -11,6 +11,7 @@ from locum.forms.base import Derived, Form
 from locum.forms.elementwise import FLOOR, SQUARE, elementwise
 from locum.forms.joins import chain, scaled, stack
 from locum.forms.record import within
+from locum.forms.registry import register
 from locum.forms.tensor_product import Axis, TensorProduct
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector, Matrix
@@ -20,6 +21,7 @@ _RESOLUTION = 1e-10  # the least nugget at which the variance stands clear of ro
 _ROUNDING = 1e-15  # of a factor's greatest eigenvalue
 
 
+@register("grid_posterior")
 @dataclass(frozen=True, eq=False, repr=False)
 class GridPosterior(Derived):
     """What `Posterior` is for a constant trend, a prior of 1 and a kernel that is a product over factors.

@@ -11,10 +11,12 @@ from locum.forms.affine import Affine
 from locum.forms.base import NO_TANGENTS, Derived, Form, Primitive, carry
 from locum.forms.elementwise import Elementwise, elementwise
 from locum.forms.expression import Expr, concatenate
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, Matrix, Vector
 from locum.numerics.jit import compiled
 
 
+@register("chain")
 @dataclass(frozen=True, eq=False, repr=False)
 class Chain(Form):
     """Each link takes the outputs of the one before."""
@@ -44,6 +46,7 @@ class Chain(Form):
         return x
 
 
+@register("stack")
 @dataclass(frozen=True, eq=False, repr=False)
 class Stack(Form):
     """The outputs of several forms of the same inputs, side by side."""
@@ -69,6 +72,7 @@ class Stack(Form):
         return concatenate([member.express(x) for member in self.members])
 
 
+@register("sum")
 @dataclass(frozen=True, eq=False, repr=False)
 class Sum(Derived):
     """The weighted sum of forms of the same inputs and outputs."""
@@ -119,6 +123,7 @@ def multiply_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, pairs: int) -> None:
             carry(dy, dx, row, o, pairs + o, x[row, o])
 
 
+@register("multiply")
 @dataclass(frozen=True, eq=False, repr=False)
 class Multiply(Primitive):
     """The first half of the inputs times the second."""

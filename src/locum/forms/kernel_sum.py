@@ -11,6 +11,7 @@ from locum.forms.base import Form, Primitive, carry
 from locum.forms.expression import Expr
 from locum.forms.joins import Chain
 from locum.forms.kernels import Kernel, kernel_row, through_product
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled
 
@@ -60,6 +61,7 @@ def kernel_sum_loop(
                     carry(dy, dx, row, o, j, 2.0 * total)
 
 
+@register("kernel_sum")
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelSum(Primitive):
     """`y[o] = Σ_i weights[o, i] · kernel(x, centres[:, i])`; without weights, the kernels themselves."""

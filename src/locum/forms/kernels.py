@@ -13,6 +13,7 @@ import numpy as np
 
 from locum.forms.expression import Expr, apply
 from locum.forms.record import Record, within
+from locum.forms.registry import register
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.jit import compiled, exp
 
@@ -121,6 +122,7 @@ def through_product(count: int, profiles: Matrix, additive: int, k: Vector, part
                 parts[g, i] = (parts[g, i] - 1.0) * others
 
 
+@register("kernel")
 @dataclass(frozen=True, eq=False, repr=False)
 class Kernel(Record):
     """Group g holds inputs `bounds[g]` up to `bounds[g + 1]`."""

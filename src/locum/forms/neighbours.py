@@ -9,6 +9,7 @@ import numpy as np
 
 from locum.forms.base import Primitive
 from locum.forms.expression import Expr, apply, lookup
+from locum.forms.registry import register
 from locum.forms.search import rank
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled
@@ -47,6 +48,7 @@ def neighbours_loop(
             y[row, o] = values[nearest, o] if nearest >= 0 else math.nan
 
 
+@register("neighbours")
 @dataclass(frozen=True, eq=False, repr=False)
 class Neighbours(Primitive):
     """The row of `values` of the nearest of the `points`, or NaN if none is within `radius`."""

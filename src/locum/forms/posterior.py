@@ -8,6 +8,7 @@ from locum.forms.affine import Quadratic
 from locum.forms.base import Derived, Form
 from locum.forms.elementwise import FLOOR, elementwise
 from locum.forms.joins import chain, stack
+from locum.forms.registry import register
 from locum.limits import require_memory
 from locum.numerics.arrays import Matrix, Vector
 from locum.numerics.lapack import factorise, invert_triangle, times_triangle
@@ -16,6 +17,7 @@ from locum.numerics.lapack import factorise, invert_triangle, times_triangle
 _RESOLUTION = 1e-10
 
 
+@register("posterior")
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Derived):
     """`prior − kᵀK⁻¹k + rᵀ(HᵀK⁻¹H + ridge)⁻¹r` with `r = h − HᵀK⁻¹k` (Rasmussen and Williams, eq. 2.42).

@@ -10,6 +10,7 @@ from locum.forms.base import Form, Primitive, carry
 from locum.forms.expression import Expr, concatenate, filled
 from locum.forms.joins import Chain
 from locum.forms.record import within
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled, inlined
 
@@ -107,6 +108,7 @@ def products_loop(
                         carry(dy, dx, start + lane, o, j, partials[j, lane])
 
 
+@register("products")
 @dataclass(frozen=True, eq=False, repr=False)
 class Products(Primitive):
     """`y = Σ_t coefficients[t] · Π_q p(inputs[t, q], degrees[t, q])`; without coefficients, the terms.

@@ -1,25 +1,19 @@
 """Immutable values that check their own fields, so that one read from a file is as safe as one just made."""
 
-import sys
-from annotationlib import Format, get_annotations
+from annotationlib import Format
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields
 from functools import cache, partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, NoReturn, cast
+from types import NoneType
+from typing import Any, NoReturn, TypeAliasType, Union, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from locum.errors import LocumError
 from locum.numerics.arrays import AXES
 
-_SCALARS: dict[str, tuple[Any, type]] = {
-    "int": ((int, Integral), int),
-    "float": ((float, Real), float),
-    "bool": (bool | np.bool_, bool),
-    "str": (str, str),
-    "dict[str, Any]": (dict, dict),
-}
+_SCALARS: dict[type, Any] = {int: Integral, float: Real, bool: bool | np.bool_, str: str}  # what each accepts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,11 +22,6 @@ class Record:
 
     Arrays become read-only C-ordered copies of 64-bit numbers, which is what compiled loops expect.
     """
-
-    kinds: ClassVar[dict[str, type[Record]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        Record.kinds[cls.__name__] = cls
 
     def __post_init__(self) -> None:
         for name, convert in _converters(cast(Hashable, type(self))).items():
@@ -60,35 +49,30 @@ def within(indices: np.ndarray, count: int) -> bool:
 
 @cache
 def _converters(kind: Any) -> dict[str, Callable[[Any], Any]]:
-    written: dict[str, str] = {}
-    for parent in reversed(kind.__mro__):
-        written |= get_annotations(parent, format=Format.STRING)
-    return {field.name: _converter(kind, field.name, written[field.name]) for field in fields(kind)}
+    hints = get_type_hints(kind, format=Format.FORWARDREF)
+    return {field.name: _converter(kind, field.name, hints[field.name]) for field in fields(kind)}
 
 
-def _converter(owner: type, name: str, annotation: str) -> Callable[[Any], Any]:
+def _converter(owner: type, name: str, hint: Any) -> Callable[[Any], Any]:
+    """A function that converts a field's value to the type `hint`, or refuses it."""
+
     def refuse(fault: str) -> NoReturn:
         raise LocumError(f"Invalid {owner.__name__}: {name} {fault}.")
 
-    if annotation.endswith(" | None"):
-        given = _converter(owner, name, annotation.removesuffix(" | None"))
+    origin, arguments = get_origin(hint) or hint, get_args(hint)
+    if origin is Union and arguments[1:] == (NoneType,):
+        given = _converter(owner, name, arguments[0])
         return lambda value: None if value is None else given(value)
-    if annotation.startswith("tuple["):
-        item = _converter(owner, name, annotation.removeprefix("tuple[").removesuffix(", ...]"))
+    if origin is tuple and arguments[1:] == (...,):
+        item = _converter(owner, name, arguments[0])
         return lambda value: tuple(map(item, value)) if isinstance(value, tuple | list) else refuse("is not a sequence")
-    if annotation in AXES:
-        return partial(_array, AXES[annotation], annotation.startswith("Int"), refuse)
-    if annotation in _SCALARS:
-        accepted, plain = _SCALARS[annotation]
-        return lambda value: plain(value) if isinstance(value, accepted) else refuse(f"is not of type {annotation}")
-    if annotation == "Any":
-        return lambda value: value
-
-    def record(value: Any) -> Any:  # looked up late: its class may be defined after the owner's
-        kind = getattr(sys.modules[owner.__module__], annotation, None) or Record.kinds[annotation]
-        return value if isinstance(value, kind) else refuse(f"is not a {annotation}")
-
-    return record
+    if isinstance(hint, TypeAliasType) and hint.__name__ in AXES:
+        return partial(_array, AXES[hint.__name__], hint.__name__.startswith("Int"), refuse)
+    if hint in _SCALARS:
+        return lambda value: hint(value) if isinstance(value, _SCALARS[hint]) else refuse(f"is no {hint.__name__}")
+    if isinstance(origin, type) and origin not in (Any, Union):
+        return lambda value: value if isinstance(value, origin) else refuse(f"is no {origin.__name__}")
+    return lambda value: value
 
 
 def _array(axes: int, whole: bool, refuse: Callable[[str], NoReturn], value: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from locum.forms.base import Primitive
 from locum.forms.expression import Expr, apply
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, IntVector, Matrix
 from locum.numerics.jit import compiled
 
@@ -29,6 +30,7 @@ def running_max_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, sizes: IntVector,
                             dy[row, i, t] = dy[row, i - strides[k], t]
 
 
+@register("running_max")
 @dataclass(frozen=True, eq=False, repr=False)
 class RunningMax(Primitive):
     """The inputs are a flattened table of shape `sizes`. Each entry becomes the greatest of those that are

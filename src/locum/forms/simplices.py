@@ -10,6 +10,7 @@ import numpy as np
 from locum.forms.base import Primitive, carry
 from locum.forms.expression import Expr, apply, lookup
 from locum.forms.record import within
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled, inlined
 
@@ -122,6 +123,7 @@ def simplices_loop(
                 carry(dy, dx, row, o, j, (slopes[j] - lost) / gauge + plane[j, o])
 
 
+@register("simplices")
 @dataclass(frozen=True, eq=False, repr=False)
 class Simplices(Primitive):
     """Linear in each simplex, a row of `vertices` among the `points`, with `values` (points, outputs) there.

@@ -8,6 +8,7 @@ import numpy as np
 
 from locum.forms.base import Primitive, carry
 from locum.forms.expression import Expr, apply, lookup
+from locum.forms.registry import register
 from locum.forms.search import express_rank, rank
 from locum.numerics.arrays import Cube, Matrix, Vector
 from locum.numerics.jit import compiled
@@ -47,6 +48,7 @@ def bends(before: Vector, after: Vector, tensions: Vector) -> tuple[Vector, Vect
     return -(near * before + far * after) / determinant, (far * before + near * after) / determinant
 
 
+@register("tension_curve")
 @dataclass(frozen=True, eq=False, repr=False)
 class TensionCurve(Primitive):
     """Through `values` with `slopes` at the `nodes`, under each interval's tension; straight beyond."""

@@ -11,6 +11,7 @@ import numpy as np
 from locum.forms.base import NO_TANGENTS, Primitive, carry
 from locum.forms.expression import Expr, lookup
 from locum.forms.record import Record
+from locum.forms.registry import register
 from locum.forms.search import express_rank, rank
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled
@@ -133,6 +134,7 @@ class Pieces(NamedTuple):
     powers: Cube
 
 
+@register("spline_axis")
 @dataclass(frozen=True, eq=False, repr=False)
 class Axis(Record):
     """`size` basis functions. With `knots`, they are one input's B-splines, of degree 1 to 3 and continued
@@ -193,6 +195,7 @@ class Axis(Record):
         return reduce(lambda total, term: total * t + term, terms), lookup(firsts, piece)
 
 
+@register("tensor_product")
 @dataclass(frozen=True, eq=False, repr=False)
 class TensorProduct(Primitive):
     """`y[o] = Σ coefficients[o, i, j, …] · a_i · b_j ⋯`, where the axes take the inputs in turn."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from locum.forms.base import Primitive, carry
 from locum.forms.expression import Expr, concatenate, filled
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled
 
@@ -75,6 +76,7 @@ def train_loop(
                     rights[j, r] += matrices[j, r, s] * rights[j + 1, s]
 
 
+@register("tensor_train")
 @dataclass(frozen=True, eq=False, repr=False)
 class Train(Primitive):
     """`y = Π_j Σ_k p(j, k) · core_j[k]`, for polynomials as in `Products`.

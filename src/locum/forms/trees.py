@@ -8,6 +8,7 @@ import numpy as np
 
 from locum.forms.base import Primitive
 from locum.forms.expression import Expr, apply, filled, lookup
+from locum.forms.registry import register
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled
 
@@ -52,6 +53,7 @@ def trees_loop(
                 count = kept
 
 
+@register("trees")
 @dataclass(frozen=True, eq=False, repr=False)
 class Trees(Primitive):
     """The sum of the leaves that a point reaches.

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from locum.forms import Record
+from locum.forms import Record, register
 from locum.inputs.marginal import Marginal
 
 
+@register("input")
 @dataclass(frozen=True, eq=False)
 class Input(Record):
     """One input. `low` and `high` are the data's range; `marginal` is the user's distribution, if given.

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, listing
+from locum.forms import register
 from locum.numerics.arrays import Vector
 
 # Quantiles are tabulated at these standard normal scores, which resolves both tails down to 1e-15.
 SCORES = np.linspace(-8.0, 8.0, 2049)
 
 
+@register("marginal")
 @dataclass(frozen=True, eq=False)
 class Marginal:
     """A distribution, by its `family`:

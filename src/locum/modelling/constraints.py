@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, find_name, listing
-from locum.forms import Form, Record, chain
+from locum.forms import Form, Record, chain, register
 from locum.forms.elementwise import FLOOR, IDENTITY, elementwise
 from locum.modelling.cleanup import same_rows
 from locum.numerics.arrays import IntMatrix, IntVector, Vector
 from locum.training import Fit, Job, Runs, Trainer
 
 
+@register("bounds")
 @dataclass(frozen=True, eq=False, repr=False)
 class Bounds(Record):
     """Each output's least and greatest value; infinite where it has none."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from locum.forms import Affine, Form, Record, chain, stack
+from locum.forms import Affine, Form, Record, chain, register, stack
 from locum.forms.elementwise import EXP, FILL, IDENTITY, IS_ZERO, LOG, SQUARE, constant, elementwise
 from locum.forms.record import within
 from locum.inputs import Input
@@ -20,6 +20,7 @@ _KNEE = 300.0  # three half-ranges outside, the margin starts to grow only as a 
 _ROOM = 2.0  # how far inside a point is that keeps a tie or a fixed input, in half-ranges
 
 
+@register("domain")
 @dataclass(frozen=True, eq=False, repr=False)
 class Domain(Record):
     """`form` is the margin: the distance to the edge of the data in shares of the inputs' ranges, positive

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from locum.forms import Form, Record, chain, stack, summed
+from locum.forms import Form, Record, chain, register, stack, summed
 from locum.forms.elementwise import SQRT, elementwise
 from locum.numerics.arrays import Matrix, Vector
 
 
+@register("error_bars")
 @dataclass(frozen=True, eq=False, repr=False)
 class ErrorBars(Record):
     """`variance` is that of the model's own error and `noise` that of an observation about the truth.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from locum.forms import Affine, Form, Record, chain, multiplied, stack, summed
+from locum.forms import Affine, Form, Record, chain, multiplied, register, stack, summed
 from locum.forms.elementwise import EXP, IDENTITY, IS_ZERO, RECIPROCAL, SQUARE, TANH, constant, elementwise
 from locum.forms.record import within
 from locum.modelling.cleanup import same_rows
@@ -21,6 +21,7 @@ _PATTERNS = 4  # outputs that fail in more ways than this are taken to fail toge
 _BUMPS = 1000
 
 
+@register("failures")
 @dataclass(frozen=True, eq=False, repr=False)
 class Failures(Record):
     """`chances[0]` is the probability that a run fails in any output, and `chances[which[o]]` that it

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, listing
-from locum.forms import Form, Record
+from locum.forms import Form, Record, register
 from locum.forms.base import NO_TANGENTS
 from locum.inputs import Input
-from locum.modelling import queries, storage
+from locum.modelling import queries
 from locum.modelling.domain import Domain
 from locum.modelling.error_bars import ErrorBars
 from locum.modelling.failures import Failures
@@ -26,6 +26,7 @@ from locum.numerics.arrays import Cube, Matrix
 from locum.training import Runs
 
 
+@register("model")
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Record):
     """An immutable stand-in for a simulator, made by `locum.fit` or `locum.load`.
@@ -205,6 +206,8 @@ class Model(Record):
 
     def save(self, path: str | os.PathLike[str], *, runs: bool = True) -> None:
         """Write the model file. `runs=False` leaves out the training table, which refits and plots need."""
+        from locum import storage
+
         model = replace(self, saved_domain=self.domain)
         if not runs:
             recipe = replace(self.recipe, states=(), base=None, groups=())
@@ -292,4 +295,6 @@ def require_model(given: object, user: str) -> None:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Everything in it is checked, and nothing in it is run."""
-    return storage.read(path, Model)
+    from locum import storage
+
+    return storage.read(path)

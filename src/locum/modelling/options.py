@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, find_name, listing
+from locum.forms import register
 from locum.training import Runs, Transform
 from locum.training.job import DEFAULT_EFFORT
 
@@ -14,6 +15,7 @@ _TRANSFORMS = ("auto", "try", "log", "log_inputs", "log_outputs")
 _CHOICES = {"output_mode": ("independent", "joint", "linear"), "failed": ("drop", "raise", "predict")}
 
 
+@register("options")
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """See `locum.fit`. Group labels given as `cv` travel with the runs, and leave "auto" here."""

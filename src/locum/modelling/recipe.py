@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from locum.errors import LocumError
-from locum.forms import Record
+from locum.forms import Record, register
 from locum.modelling.constraints import Bounds
 from locum.modelling.options import Options
 from locum.numerics.arrays import IntMatrix, Matrix
@@ -12,6 +12,7 @@ from locum.techniques import technique_class
 from locum.training import Technique
 
 
+@register("technique")
 @dataclass(frozen=True, eq=False)
 class StoredTechnique(Record):
     """A technique as a model file holds it. Its code is looked up only when a refit needs it."""
@@ -34,6 +35,7 @@ def _revived(value: Any) -> Any:
     return value.revived() if isinstance(value, StoredTechnique) else value
 
 
+@register("recipe")
 @dataclass(frozen=True, eq=False, repr=False)
 class Recipe(Record):
     """`method` is a `Technique` or a `StoredTechnique`. `flat` says that y was 1-D, and `states` holds what

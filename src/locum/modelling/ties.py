@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from locum.forms import Record
+from locum.forms import Record, register
 from locum.inputs import Input
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.training import Job
@@ -16,6 +16,7 @@ _BASIS = 100  # past so many free inputs, only pairs are looked for
 _SPARE_ROWS = 3  # any rows fit a relation that has as many terms
 
 
+@register("collinear_input")
 @dataclass(frozen=True, eq=False)
 class Tie(Record):
     """In every run, input number `input` was `offset + Σ coefficients · x[sources]`, to within `slack`."""

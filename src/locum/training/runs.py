@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from locum.forms import Record
+from locum.forms import Record, register
 from locum.inputs import Input
 from locum.numerics.arrays import Cube, IntVector, Mask, Matrix, Vector
 
 ROW_ARRAYS = ("x", "y", "weights", "noise_variance", "gradients", "groups")
 
 
+@register("runs")
 @dataclass(frozen=True, eq=False, repr=False)
 class Runs(Record):
     """Rows are runs. `gradients` is (rows, outputs, inputs); rows that share a `groups` label are held out

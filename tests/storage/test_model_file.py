@@ -1,4 +1,4 @@
-"""The model file: that it lasts, and that no damage to it does worse than raise a `LocumError`."""
+"""Saving and loading. No damage to a file may do worse than raise a `LocumError`."""
 
 import copy
 import errno
@@ -19,7 +19,7 @@ from toy_techniques import Plane, slope, uniform
 import locum
 from locum.forms import all_forms
 
-SAMPLES = sorted((Path(__file__).parents[1] / "sample_models").glob("*.locum"))
+SAMPLES = sorted((Path(__file__).parent / "sample_forms").glob("*.locum"))
 EVERYTHING = SAMPLES[0].with_name("everything.locum")
 ROUNDS = int(os.environ.get("LOCUM_FUZZ_ROUNDS", "40"))  # for each sample file
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
@@ -48,7 +48,7 @@ def fields_of(manifest, kind):
 
 def test_every_form_has_a_sample_file():
     held = {type(form) for path in SAMPLES for form in locum.load(path).form.walk()}
-    assert held >= set(all_forms()), "run tests/sample_models/make.py"
+    assert held >= set(all_forms()), "run tests/storage/sample_forms/make.py"
 
 
 @each_sample
@@ -117,7 +117,7 @@ TAMPERINGS = {
     "a negative index": lambda m, a: a[fields_of(m, "Elementwise")["sources"]["array"]].fill(-1),
     "a shape past the data": lambda m, a: m["arrays"][-1].update(shape=[10**12]),
     "an array of objects": lambda m, a: m["arrays"][0].update(dtype="|O"),
-    "an unknown kind": lambda m, a: m["objects"][0].update(kind="builtins.print"),
+    "an unknown kind": lambda m, a: m["objects"][0].update(kind="print"),
     "a cycle": lambda m, a: fields_of(m, "Model").update(form={"object": len(m["objects"]) - 1}),
     "forms that double sixty times": doubling,
     "outputs without forms": lambda m, a: fields_of(m, "Model").update(outputs=["a", "b", "c"]),

@@ -1,4 +1,4 @@
-"""Write a sample model file for each form, and what each predicts: `python tests/sample_models/make.py`.
+"""Write a model file for each form, and what it predicts: `python tests/storage/sample_forms/make.py`.
 
 Files that exist are kept, since they show that an earlier locum's models still load. Delete one to remake it.
 """
@@ -16,7 +16,7 @@ import locum
 from locum.forms import all_forms
 
 HERE = Path(__file__).parent
-sys.path.insert(0, str(HERE.parent))
+sys.path.insert(0, str(HERE.parents[1]))
 
 from form_examples import EXAMPLES, draw  # noqa: E402
 from samples import quiet_fit  # noqa: E402
