@@ -131,7 +131,7 @@ class Population:
             scores, points = ndtri(unit[:, unbounded]), np.empty(unit.shape)
             for j, each in enumerate(self.marginals):
                 stretched = j in unbounded
-                points[:, j] = each.at(stretch * ndtri(unit[:, j])) if stretched else each.ppf(unit[:, j])
+                points[:, j] = each.at_scores(stretch * ndtri(unit[:, j])) if stretched else each.ppf(unit[:, j])
             values, counted = self.evaluate(points)
             require_some(counted)
             exponents = (1 - stretch**2) / 2 * (scores[counted] ** 2).sum(axis=1)

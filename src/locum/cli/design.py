@@ -22,13 +22,13 @@ def design(
     """Write points at which to run a solver by hand, as CSV. Only the study's [inputs] are needed."""
     from locum import designs
     from locum.cli.study_config import read_study
-    from locum.designs.space import Space
+    from locum.inputs import InputSpace
     from locum.tables import read_table, write_csv
 
     settings = read_study(study, {"initial": n, "seed": seed})
     check_destination(output, study, existing, settings["journal"], settings.get("start"))
     inputs = settings["inputs"]
-    categorical = [axis.name for axis in Space.of(inputs).axes if axis.categories]
+    categorical = [axis.name for axis in InputSpace.of(inputs).variables if axis.categories]
     made = None if existing is None else read_table(existing, columns=list(inputs), text=categorical)
     count = settings.get("initial", 10 * len(inputs))
     points = designs.design(inputs, count, method, existing=made, seed=settings.get("seed", 0))

@@ -7,29 +7,29 @@ from typing import Any
 import numpy as np
 
 from locum import limits
-from locum.designs.space import Axis, Space
 from locum.errors import LocumError, find_name
+from locum.inputs import InputSpace, Variable
 from locum.numerics.arrays import Matrix, Vector
 
 
-def given_levels(space: Space, levels: Any) -> list[int]:
+def given_levels(space: InputSpace, levels: Any) -> list[int]:
     """A count for each input, from one count, a list, or a mapping by name. Categories need none."""
-    names = [axis.name for axis in space.axes]
+    names = [axis.name for axis in space.variables]
     if isinstance(levels, Mapping):
         given = {find_name(name, names, "input"): count for name, count in levels.items()}
-        counts = [given.get(j, len(axis.categories)) for j, axis in enumerate(space.axes)]
+        counts = [given.get(j, len(axis.categories)) for j, axis in enumerate(space.variables)]
     elif np.ndim(levels) == 0:
-        counts = [len(axis.categories) or levels for axis in space.axes]
+        counts = [len(axis.categories) or levels for axis in space.variables]
     else:
         counts = list(levels)
     if len(counts) != len(names) or not all(isinstance(c, int | np.integer) and c > 0 for c in counts):
         raise LocumError(f"levels needs a positive whole number for each of the {len(names)} inputs.")
-    return [int(min(count, _most_levels(axis))) for count, axis in zip(counts, space.axes, strict=True)]
+    return [int(min(count, _most_levels(axis))) for count, axis in zip(counts, space.variables, strict=True)]
 
 
-def levels_within(space: Space, size: int) -> list[int]:
+def levels_within(space: InputSpace, size: int) -> list[int]:
     """The largest even grid of at most `size` points that has every category and two levels of the rest."""
-    counts = [len(axis.categories) or int(min(2, _most_levels(axis))) for axis in space.axes]
+    counts = [len(axis.categories) or int(min(2, _most_levels(axis))) for axis in space.variables]
     if math.prod(counts) > size:
         raise LocumError(
             f"A factorial design in these inputs needs at least {math.prod(counts):,} points, not {size:,}. "
@@ -38,25 +38,25 @@ def levels_within(space: Space, size: int) -> list[int]:
     growing = True
     while growing:
         growing = False
-        for j, axis in enumerate(space.axes):
+        for j, axis in enumerate(space.variables):
             if counts[j] < _most_levels(axis) and math.prod(counts) // counts[j] * (counts[j] + 1) <= size:
                 counts[j], growing = counts[j] + 1, True
     return counts
 
 
-def grid(space: Space, counts: list[int]) -> Matrix:
+def grid(space: InputSpace, counts: list[int]) -> Matrix:
     size = math.prod(counts)
     what = f"A factorial design of {size:,} points"
     limits.require_memory(32.0 * min(size, 10**30) * len(counts), what, "Use fewer levels.")
-    axes = [_levels(axis, count) for axis, count in zip(space.axes, counts, strict=True)]
+    axes = [_levels(axis, count) for axis, count in zip(space.variables, counts, strict=True)]
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(size, len(axes))
 
 
-def _most_levels(axis: Axis) -> float:
+def _most_levels(axis: Variable) -> float:
     return np.inf if (values := axis.marginal.usual_values) is None else len(values)
 
 
-def _levels(axis: Axis, count: int) -> Vector:
+def _levels(axis: Variable, count: int) -> Vector:
     """Evenly spaced in probability, from end to end where the distribution has ends."""
     marginal = axis.marginal
     if (values := marginal.usual_values) is not None:

@@ -3,5 +3,6 @@
 from locum.inputs.declarations import as_marginal
 from locum.inputs.input import Input
 from locum.inputs.marginal import Marginal
+from locum.inputs.space import InputSpace, Variable
 
-__all__ = ["Input", "Marginal", "as_marginal"]
+__all__ = ["Input", "InputSpace", "Marginal", "Variable", "as_marginal"]

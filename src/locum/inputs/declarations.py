@@ -158,7 +158,7 @@ def _from_quantiles(support: Any, from_below: Any, from_above: Any) -> Marginal:
         guess = Marginal("norm", {"loc": median, "scale": upper - median})
     elif low == 0 and upper > median > 0:
         guess = Marginal("lognorm", {"s": math.log(upper / median), "loc": 0.0, "scale": median})
-    if guess is not None and np.allclose(guess.at(probes), seen, rtol=1e-13, atol=1e-9 * (upper - median)):
+    if guess is not None and np.allclose(guess.at_scores(probes), seen, rtol=1e-13, atol=1e-9 * (upper - median)):
         return guess
     with np.errstate(all="ignore"):
         table = np.clip(_quantiles_at(SCORES, from_below, from_above), low, high)

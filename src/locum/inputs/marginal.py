@@ -102,10 +102,10 @@ class Marginal:
         if self.values is not None and self.probabilities is not None:
             return self.values[np.searchsorted(np.cumsum(self.probabilities)[:-1], u)]
         if self.family in ("table", "norm", "lognorm"):
-            return np.where(u == 0, self.support[0], np.where(u == 1, self.support[1], self.at(ndtri(u))))
+            return np.where(u == 0, self.support[0], np.where(u == 1, self.support[1], self.at_scores(ndtri(u))))
         return np.asarray(self._scipy().ppf(u))
 
-    def at(self, scores: Any) -> np.ndarray:
+    def at_scores(self, scores: Any) -> np.ndarray:
         """The quantiles at standard normal `scores`. Unlike `ppf`, accurate far into the upper tail."""
         from scipy.special import ndtr
 

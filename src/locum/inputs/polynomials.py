@@ -29,7 +29,7 @@ def quadrature(marginal: Marginal) -> Rule:
     tabulated_or_bounded = marginal.values is not None or np.isfinite(marginal.support).all()
     scores = SCORES if tabulated_or_bounded else _FAR_SCORES
     with np.errstate(all="ignore"):
-        nodes = marginal.at(scores)
+        nodes = marginal.at_scores(scores)
         known = np.abs(nodes) < 1e100
     weights = np.exp(-(scores[known] ** 2) / 2)
     return Rule(nodes[known], weights / weights.sum(), scores[known])

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from locum.designs.plan import whole_number
-from locum.designs.space import Space
 from locum.errors import LocumError, listing
+from locum.inputs import InputSpace
 from locum.modelling import Model
 from locum.modelling.progress import Progress
 from locum.problems import Problem
@@ -78,14 +78,14 @@ def adapt(
         progress: True to show it on standard error, or a function of (runs ended, budget).
         options: Further options of `fit`, such as `effort`, `transform` or `bounds`.
     """
-    space, goal = Space.of(inputs), Goal.of(maximize, minimize, limits)
+    space, goal = InputSpace.of(inputs), Goal.of(maximize, minimize, limits)
     sizes = {"tolerance": tolerance, "budget": budget, "initial": initial, "batch": batch, "seed": seed}
     settings = Settings.of(space, technique, goal, sizes, options)
     runner = Simulator.of(simulator, space, vectorized)
     workers = None if workers is None else whole_number(workers, "workers", 1)
     names = _outputs(simulator, outputs)
     if isinstance(simulator, Command):
-        middle = user_values(space, space.at(np.full((1, len(space.axes)), 0.5))[0])
+        middle = user_values(space, space.from_unit(np.full((1, len(space.variables)), 0.5))[0])
         simulator.check(dict(zip(runner.names, middle, strict=True)), local=executor is None)
     settings.rehearse(names, start is not None)
     path, home = _places(simulator, journal, executor)

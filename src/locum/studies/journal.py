@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from locum.designs.space import Axis, Space
 from locum.errors import LocumError
+from locum.inputs import InputSpace, Variable
 from locum.studies.outcome import Outcome
 from locum.studies.supervisor import STATE
 
@@ -193,12 +193,12 @@ def is_journal(path: Path) -> bool:
     return False
 
 
-def describe(space: Space) -> list[dict[str, Any]]:
+def describe(space: InputSpace) -> list[dict[str, Any]]:
     """The inputs, as the header has them."""
-    return [{"name": str(axis.name)} | _described(axis) for axis in space.axes]
+    return [{"name": str(axis.name)} | _described(axis) for axis in space.variables]
 
 
-def _described(axis: Axis) -> dict[str, Any]:
+def _described(axis: Variable) -> dict[str, Any]:
     """Computed numbers are rounded, since another machine may differ in the last digits."""
     marginal = axis.marginal
     if axis.categories:

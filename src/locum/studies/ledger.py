@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from locum.designs.space import Space
 from locum.errors import LocumError, find_name, listing
-from locum.inputs import Input
+from locum.inputs import Input, InputSpace
 from locum.modelling import Model, load
 from locum.modelling.columns import Table, is_pandas
 from locum.modelling.intake import check_aligned
@@ -29,7 +28,7 @@ class Start:
     y: Table
 
     @staticmethod
-    def of(given: Any, space: Space) -> Start | None:
+    def of(given: Any, space: InputSpace) -> Start | None:
         if isinstance(given, str | os.PathLike):
             given = _read(Path(given))
         if given is None:
@@ -57,13 +56,13 @@ class Start:
         if not (is_pandas(given, "DataFrame") or isinstance(given, Mapping)):
             raise LocumError("start must be a table, a pair (x, y), a model, or the file of one or of a journal.")
         names = list(given)
-        used = [names[find_name(axis.name, names)] for axis in space.axes]
+        used = [names[find_name(axis.name, names)] for axis in space.variables]
         others = Table.of({name: given[name] for name in names if name not in used}, "start")
-        x = {axis.name: given[name] for axis, name in zip(space.axes, used, strict=True)}
-        return Start(_checked(Space(space.axes, True), x), others)
+        x = {axis.name: given[name] for axis, name in zip(space.variables, used, strict=True)}
+        return Start(_checked(InputSpace(space.variables, True), x), others)
 
     @staticmethod
-    def _of_journal(journal: Journal, space: Space) -> Start | None:
+    def _of_journal(journal: Journal, space: InputSpace) -> Start | None:
         outcomes = dict(sorted(journal.ended().items()))
         model = next((each.y for each in outcomes.values() if not each.error), None)
         if model is None:
@@ -99,7 +98,7 @@ class Ledger:
     errors: dict[int, str]
 
     @staticmethod
-    def of(space: Space, journal: Journal, start: Start | None, outputs: Sequence[str] | None) -> Ledger:
+    def of(space: InputSpace, journal: Journal, start: Start | None, outputs: Sequence[str] | None) -> Ledger:
         """Rows go by number, not by which run ended first, so that workers do not change the model."""
         outcomes = dict(sorted(journal.ended().items()))
         whole = [each.y for each in outcomes.values() if not each.error]
@@ -130,11 +129,11 @@ class Ledger:
         return min(len(np.unique(self.runs.x[np.isfinite(column)], axis=0)) for column in self.runs.y.T)
 
 
-def inputs_of(space: Space) -> tuple[Input, ...]:
-    return tuple(Input(str(axis.name), 0, 0, axis.categories) for axis in space.axes)
+def inputs_of(space: InputSpace) -> tuple[Input, ...]:
+    return tuple(Input(str(axis.name), 0, 0, axis.categories) for axis in space.variables)
 
 
-def points_of(space: Space, journal: Journal, numbers: Sequence[int]) -> Matrix:
+def points_of(space: InputSpace, journal: Journal, numbers: Sequence[int]) -> Matrix:
     return space.read([journal.points[number] for number in numbers])
 
 
@@ -170,9 +169,9 @@ def _read(path: Path) -> Any:
     return load(path) if path.suffix == ".locum" and zipfile.is_zipfile(path) else read_table(path)
 
 
-def _checked(space: Space, x: Any) -> Matrix:
+def _checked(space: InputSpace, x: Any) -> Matrix:
     points = space.read(x)
-    for axis, values in zip(space.axes, points.T, strict=True):
+    for axis, values in zip(space.variables, points.T, strict=True):
         low, high = axis.marginal.support
         slack = 1e-6 * np.ptp(values) if len(values) else 0.0
         if (outside := (values < low - slack) | (values > high + slack)).any():

@@ -11,9 +11,8 @@ from scipy.spatial import KDTree
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from locum.designs.space import Axis, Space
 from locum.errors import LocumError, find_name
-from locum.inputs import Input, Marginal, as_marginal
+from locum.inputs import Input, InputSpace, Marginal, Variable, as_marginal
 from locum.modelling import Model
 from locum.modelling.columns import as_codes
 from locum.modelling.ties import Tie
@@ -28,15 +27,15 @@ class Region:
     """`space` has the `free` inputs. The others are `held` at a value, or follow from `ties`. With a `model`,
     points keep inside the data that it was fitted to."""
 
-    space: Space
+    space: InputSpace
     free: list[int]
     held: dict[int, float] = field(default_factory=dict)
     ties: tuple[tuple[Tie, Input], ...] = ()
     model: Model | None = None
 
     @staticmethod
-    def whole(space: Space) -> Region:
-        return Region(space, list(range(len(space.axes))))
+    def whole(space: InputSpace) -> Region:
+        return Region(space, list(range(len(space.variables))))
 
     @staticmethod
     def of(model: Model, changes: Any) -> Region:
@@ -58,21 +57,21 @@ class Region:
         axes = [_axis(model.inputs[j], given.get(j), None if seen is None else seen[:, j]) for j in free]
         declared = given or any(model.inputs[j].marginal for j in free)
         ties = tuple((tie, model.inputs[tie.input]) for tie in domain.ties)
-        return Region(Space(tuple(axes), True), free, held, ties, None if declared else model)
+        return Region(InputSpace(tuple(axes), True), free, held, ties, None if declared else model)
 
     @cached_property
     def continuous(self) -> Mask:
-        return np.array([not axis.marginal.discrete for axis in self.space.axes])
+        return np.array([not axis.marginal.discrete for axis in self.space.variables])
 
     @cached_property
     def _reach(self) -> Matrix:
-        tails = _TAIL * np.isinf([axis.marginal.support for axis in self.space.axes]).T
+        tails = _TAIL * np.isinf([axis.marginal.support for axis in self.space.variables]).T
         return np.array([tails[0], 1 - tails[1]])
 
     def at(self, unit: Matrix) -> Matrix:
         """The encoded points at these probabilities."""
         points = np.empty((len(unit), len(self.free) + len(self.held) + len(self.ties)))
-        for j, axis, column in zip(self.free, self.space.axes, np.clip(unit, *self._reach).T, strict=True):
+        for j, axis, column in zip(self.free, self.space.variables, np.clip(unit, *self._reach).T, strict=True):
             points[:, j] = axis.marginal.ppf(column)
         points[:, list(self.held)] = list(self.held.values())
         for tie, _ in self.ties:
@@ -81,7 +80,7 @@ class Region:
 
     def unit(self, points: Matrix) -> Matrix:
         """Probabilities that lead to the points, or to the nearest that the region has."""
-        return np.nan_to_num(self.space.unit(points[:, self.free]), nan=0.5)
+        return np.nan_to_num(self.space.to_unit(points[:, self.free]), nan=0.5)
 
     def allows(self, points: Matrix) -> Mask:
         allowed = np.ones(len(points), bool)
@@ -98,7 +97,7 @@ class Region:
     def coordinates(self, points: Matrix, scales: Vector | None = None) -> Matrix:
         """Columns in which an input's range is about 1, times its scale, and two categories are 1 apart."""
         scales = np.ones(len(self.free)) if scales is None else scales
-        parts = zip(self.space.axes, self.free, scales, strict=True)
+        parts = zip(self.space.variables, self.free, scales, strict=True)
         columns = [scale * _placed(axis, points[:, j]) for axis, j, scale in parts]
         columns += [~np.isclose(points[:, j], value, 1e-6, 0) for j, value in self.held.items()]
         return np.nan_to_num(np.column_stack(columns), nan=0.5)
@@ -111,7 +110,7 @@ class Region:
         return tree.query(self.coordinates(points))[0]
 
 
-def _placed(axis: Axis, values: Vector) -> np.ndarray:
+def _placed(axis: Variable, values: Vector) -> np.ndarray:
     marginal = axis.marginal
     if axis.categories:
         return (values[:, None] == np.arange(len(axis.categories))) * 0.5**0.5
@@ -131,15 +130,17 @@ def _value(each: Input, given: Any) -> float:
     return float(given)
 
 
-def _axis(each: Input, spec: Any, seen: Vector | None) -> Axis:
+def _axis(each: Input, spec: Any, seen: Vector | None) -> Variable:
     if each.categories:
         codes = seen if spec is None else as_codes(np.array(spec, object).ravel(), each)
         values = np.arange(len(each.categories)) if codes is None else np.unique(codes)
-        return Axis(each.name, as_marginal({"values": values.tolist()}, each.name), each.categories)
+        return Variable(each.name, as_marginal({"values": values.tolist()}, each.name), each.categories)
     if spec is not None:
-        return Axis(each.name, as_marginal(spec, each.name))
+        return Variable(each.name, as_marginal(spec, each.name))
     if each.marginal:
-        return Axis(each.name, each.marginal)
+        return Variable(each.name, each.marginal)
     low, high = float(each.low), float(each.high)
     decades = seen is not None and 0 < 20 * low < high and np.nanmedian(seen) < high / 4
-    return Axis(each.name, Marginal("loguniform", {"a": low, "b": high}) if decades else Marginal.uniform(low, high))
+    return Variable(
+        each.name, Marginal("loguniform", {"a": low, "b": high}) if decades else Marginal.uniform(low, high)
+    )

@@ -11,8 +11,8 @@ import numpy as np
 
 from locum.designs.hypercube import latin_hypercube
 from locum.designs.plan import whole_number
-from locum.designs.space import Space
 from locum.errors import LocumError, LocumWarning, find_name
+from locum.inputs import InputSpace
 from locum.modelling import Model, fit
 from locum.modelling.constraints import read_bounds
 from locum.modelling.options import Options
@@ -34,7 +34,7 @@ _GROWTH = 0.15  # a batch, as a share of the runs so far, unless the user fixes 
 class Settings:
     """See `locum.adapt`. `options` are those of `fit`."""
 
-    space: Space
+    space: InputSpace
     technique: Technique
     goal: Goal
     tolerance: float | None
@@ -45,9 +45,11 @@ class Settings:
     options: dict[str, Any]
 
     @staticmethod
-    def of(space: Space, technique: Any, goal: Goal, sizes: Mapping[str, Any], options: Mapping[str, Any]) -> Settings:
+    def of(
+        space: InputSpace, technique: Any, goal: Goal, sizes: Mapping[str, Any], options: Mapping[str, Any]
+    ) -> Settings:
         """`sizes` has the tolerance, budget, initial, batch and seed as the user gave them."""
-        inputs, seeking, tolerance = len(space.axes), goal.objective is not None, sizes["tolerance"]
+        inputs, seeking, tolerance = len(space.variables), goal.objective is not None, sizes["tolerance"]
         if tolerance is not None and (
             type(tolerance) is bool or not (isinstance(tolerance, Real) and 0 <= float(tolerance) < np.inf)
         ):
@@ -86,8 +88,10 @@ class Settings:
         if outputs is not None:
             self.goal.among(outputs)
             read_bounds(self.options.get("bounds"), tuple(outputs))
-        unit = latin_hypercube(2 * self.least_rows + 8, np.empty((0, len(self.space.axes))), np.random.default_rng(0))
-        x = np.unique(self.space.at(unit), axis=0)
+        unit = latin_hypercube(
+            2 * self.least_rows + 8, np.empty((0, len(self.space.variables))), np.random.default_rng(0)
+        )
+        x = np.unique(self.space.from_unit(unit), axis=0)
         if len(x) >= self.least_rows:
             runs = Runs(inputs_of(self.space), ("y",), x, self.space.ranks(x).sum(axis=1, keepdims=True))
             options = {"exact": self.options.get("exact", False), "transform": None, "cv": None, "effort": 1}
@@ -96,7 +100,7 @@ class Settings:
     @property
     def least_rows(self) -> int:
         """The finished runs that a validated fit needs."""
-        return max(self.technique.least_rows(len(self.space.axes)) + 1, 3)
+        return max(self.technique.least_rows(len(self.space.variables)) + 1, 3)
 
     @property
     def guided(self) -> bool:
@@ -131,10 +135,10 @@ class Settings:
         if not unnamed:
             y = pd.Series(y, name=runs.outputs[0]) if flat else pd.DataFrame(y, columns=runs.outputs)
         x = self.space.present(runs.x)
-        for axis in self.space.axes:
+        for axis in self.space.variables:
             if axis.categories:
                 x[axis.name] = pd.Categorical(x[axis.name], axis.categories)
-        inputs = [list(axis.categories) or axis.marginal for axis in self.space.axes]
+        inputs = [list(axis.categories) or axis.marginal for axis in self.space.variables]
         with warnings.catch_warnings(action="ignore", category=LocumWarning):
             return fit(x, y, technique, inputs=inputs, seed=self.seed, **options)
 

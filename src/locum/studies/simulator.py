@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from locum.designs.space import Axis, Space
 from locum.errors import LocumError, find_name
+from locum.inputs import InputSpace, Variable
 from locum.modelling.columns import is_pandas
 from locum.studies import supervisor
 from locum.studies.command import Command
@@ -46,12 +46,12 @@ def _named(values: np.ndarray, names: tuple[str, ...]) -> Point:
     return point
 
 
-def user_values(space: Space, point: Sequence[float]) -> list[Any]:
+def user_values(space: InputSpace, point: Sequence[float]) -> list[Any]:
     """An encoded point as the user would write it: categories as text, and counts as whole numbers."""
-    return [_user_value(axis, float(value)) for axis, value in zip(space.axes, point, strict=True)]
+    return [_user_value(axis, float(value)) for axis, value in zip(space.variables, point, strict=True)]
 
 
-def _user_value(axis: Axis, value: float) -> Any:
+def _user_value(axis: Variable, value: float) -> Any:
     if axis.categories:
         return axis.categories[int(value)]
     atoms = axis.marginal.values
@@ -68,12 +68,12 @@ class Simulator:
     vectorized: bool
 
     @staticmethod
-    def of(solver: Any, space: Space, vectorized: bool) -> Simulator:
+    def of(solver: Any, space: InputSpace, vectorized: bool) -> Simulator:
         if not (callable(solver) or isinstance(solver, Command)):
             raise LocumError(f"The simulator must be a function of a point or a locum.Command, not {solver!r}.")
         if vectorized and isinstance(solver, Command):
             raise LocumError("A command makes one run at a time, so it cannot be vectorized.")
-        return Simulator(solver, tuple(str(axis.name) for axis in space.axes), space.named, bool(vectorized))
+        return Simulator(solver, tuple(str(axis.name) for axis in space.variables), space.named, bool(vectorized))
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -222,7 +222,7 @@ def _warped(sample: Sample, families: list[Family], heavy: dict[int, Marginal], 
     parts: list[Form] = [elementwise(count, sources=[j]) for j in range(count)]
     for j, marginal in heavy.items():
         column, rule = sample.columns[j], quadrature(marginal)
-        nodes = np.append(marginal.at([-1.0, 0.0, 1.0]), rule.nodes)
+        nodes = np.append(marginal.at_scores([-1.0, 0.0, 1.0]), rule.nodes)
         z = ((np.log(nodes) if column.log else nodes) - column.centre) / column.half_width
         median, width = z[1], z[2] - z[0]
         families[j] = stieltjes(highest[j], np.arcsinh((z[None, 3:] - median) / width), rule.weights)[0]

@@ -213,5 +213,5 @@ def _knee(column: Column) -> float:
     """Where the log gives way to its tangent: below the data, and below all of a positive distribution."""
     knee = np.exp(column.centre - column.half_width) / 4
     if column.marginal and (column.marginal.lognormal or column.marginal.support[0] > 0):
-        knee = min(knee, float(column.marginal.at(-8.0)))
+        knee = min(knee, float(column.marginal.at_scores(-8.0)))
     return max(float(knee), 1e-300)
