@@ -5,7 +5,7 @@ from scipy import integrate, stats
 from scipy.spatial.distance import cdist, pdist
 
 import locum
-from locum.studies.improvement import log_improvement
+from locum.acquisition.expected_improvement import log_improvement
 
 GP = {"technique": "gp", "effort": 1, "transform": None}
 WISH = {"maximize": "gain", "limits": {"load": (None, 0.5)}}

@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from locum.acquisition.goal import Goal
 from locum.designs.plan import whole_number
 from locum.errors import LocumError, listing
+from locum.execution import supervisor
+from locum.execution.command import Command, Location, output_names
+from locum.execution.dispatch import Dispatcher
+from locum.execution.journal import Journal, describe, opened
+from locum.execution.simulator import Simulator, user_values
 from locum.inputs import InputSpace
 from locum.modelling import Model
 from locum.modelling.progress import Progress
 from locum.problems import Problem
-from locum.studies import supervisor
-from locum.studies.command import Command, Location, output_names
-from locum.studies.dispatch import Dispatcher
-from locum.studies.goal import Goal
-from locum.studies.journal import Journal, describe, opened
-from locum.studies.ledger import Ledger, Start
+from locum.studies.history import Ledger, Start
+from locum.studies.loop import Study
 from locum.studies.progress import status_reporter
 from locum.studies.settings import Settings
-from locum.studies.simulator import Simulator, user_values
-from locum.studies.study import Study
 from locum.training import Technique
 
 

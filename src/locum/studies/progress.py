@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from locum.execution.journal import Journal
 from locum.modelling.progress import Progress
-from locum.studies.journal import Journal
 
 
 @dataclass(frozen=True)

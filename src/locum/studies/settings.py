@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from locum.acquisition.goal import Goal
 from locum.designs.hypercube import latin_hypercube
 from locum.designs.plan import whole_number
 from locum.errors import LocumError, LocumWarning, find_name
@@ -16,8 +17,7 @@ from locum.inputs import InputSpace
 from locum.modelling import Model, fit
 from locum.modelling.constraints import read_bounds
 from locum.modelling.options import Options
-from locum.studies.goal import Goal
-from locum.studies.ledger import inputs_of
+from locum.studies.history import inputs_of
 from locum.techniques import as_technique
 from locum.training import Runs, Technique
 

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from locum.acquisition.availability import Ground, failure_form
+from locum.acquisition.goal import Goal, chance_of_meeting
+from locum.acquisition.rule import next_points
+from locum.acquisition.search_space import Region
 from locum.designs.plan import whole_number
 from locum.errors import LocumError, listing, notify
 from locum.modelling import Model, require_model
 from locum.numerics.arrays import Matrix
-from locum.studies.choice import next_points
-from locum.studies.goal import Goal, chance_of_meeting
-from locum.studies.ground import Ground, failure_form
-from locum.studies.region import Region
 
 if TYPE_CHECKING:
     import pandas as pd

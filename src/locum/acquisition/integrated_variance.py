@@ -10,11 +10,11 @@ import numpy as np
 from scipy.linalg.blas import dger
 from scipy.spatial import KDTree
 
+from locum.acquisition.availability import Ground, fill_gaps
+from locum.acquisition.coverage import MOST_POINTS, Coverage
+from locum.acquisition.goal import Limit, chance_of_meeting
 from locum.modelling import Model
 from locum.numerics.arrays import IntVector, Matrix, Vector
-from locum.studies.coverage import MOST_POINTS, Coverage
-from locum.studies.goal import Limit, chance_of_meeting
-from locum.studies.ground import Ground, fill_gaps
 from locum.training import Job
 
 _POOL = 4096

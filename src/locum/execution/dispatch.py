@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from locum.errors import LocumError
-from locum.studies.command import Command
-from locum.studies.journal import Journal
-from locum.studies.outcome import Outcome
-from locum.studies.simulator import Simulator
+from locum.execution.command import Command
+from locum.execution.journal import Journal
+from locum.execution.outcome import Outcome
+from locum.execution.simulator import Simulator
 from locum.training.tasks import as_executor, capacity
 
 _HOPELESS = 8  # failures in a row, with never a success, that stop a study

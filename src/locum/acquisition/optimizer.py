@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from locum.acquisition.search_space import Region
 from locum.numerics.arrays import Matrix, Vector
-from locum.studies.region import Region
 
 _SPREAD = 1024
 _NEARBY = 256

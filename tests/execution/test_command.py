@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 import locum
-from locum.studies import supervisor
-from locum.studies.printout import read_outputs
+from locum.execution import supervisor
+from locum.execution.printout import read_outputs
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses signals and sessions")
 

@@ -16,9 +16,9 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from locum.errors import LocumError, listing
-from locum.studies import supervisor
-from locum.studies.outcome import LONGEST_MESSAGE, Outcome
-from locum.studies.printout import read_outputs
+from locum.execution import supervisor
+from locum.execution.outcome import LONGEST_MESSAGE, Outcome
+from locum.execution.printout import read_outputs
 
 type Location = str | os.PathLike[str]
 

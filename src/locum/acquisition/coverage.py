@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.distance import cdist
 
+from locum.acquisition.search_space import Region
 from locum.modelling import Model
 from locum.numerics.arrays import Matrix, Vector
-from locum.studies.region import Region
 
 MOST_POINTS = 1500  # the cost is cubic in them
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from locum.errors import notify
+from locum.execution.journal import Journal
+from locum.execution.outcome import finite_or_none
+from locum.execution.simulator import user_values
 from locum.modelling import Model
-from locum.studies.journal import Journal
-from locum.studies.ledger import Ledger
-from locum.studies.outcome import finite_or_none
+from locum.studies.history import Ledger
 from locum.studies.settings import Settings
-from locum.studies.simulator import user_values
 
 _HISTORY = ("runs", "technique", "rrms", "best")
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from locum.acquisition.availability import Ground
+from locum.execution.outcome import finite_or_none
 from locum.modelling import Model
-from locum.studies.ground import Ground
-from locum.studies.outcome import finite_or_none
 from locum.training.runs import varies
 
 _PROBES = 4096

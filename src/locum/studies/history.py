@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, find_name, listing
+from locum.execution.journal import Journal, is_journal
+from locum.execution.outcome import Outcome, Outputs
 from locum.inputs import Input, InputSpace
 from locum.modelling import Model, load
 from locum.modelling.columns import Table, is_pandas
 from locum.modelling.intake import check_aligned
 from locum.numerics.arrays import Matrix
-from locum.studies.journal import Journal, is_journal
-from locum.studies.outcome import Outcome, Outputs
 from locum.training import Runs
 
 

@@ -15,9 +15,9 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from locum.errors import LocumError
+from locum.execution.outcome import Outcome
+from locum.execution.supervisor import STATE
 from locum.inputs import InputSpace, Variable
-from locum.studies.outcome import Outcome
-from locum.studies.supervisor import STATE
 
 FORMAT = "locum journal"
 VERSION = 1

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from locum.acquisition.search_space import Region
 from locum.designs.hypercube import latin_hypercube
 from locum.forms import Form
 from locum.modelling.failures import learn_failures
 from locum.numerics.arrays import Mask, Matrix, Vector
-from locum.studies.region import Region
 from locum.training import Job, Runs
 
 _SAFE = 0.75  # of the best chance of success anywhere

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from locum.acquisition.availability import Ground, extend_hypercube
+from locum.acquisition.expected_improvement import Seeker
+from locum.acquisition.goal import Goal
+from locum.acquisition.integrated_variance import refining_points
 from locum.modelling import Model
 from locum.numerics.arrays import Matrix
 from locum.numerics.threads import one_core
-from locum.studies.goal import Goal
-from locum.studies.ground import Ground, extend_hypercube
-from locum.studies.improvement import Seeker
-from locum.studies.refinement import refining_points
 
 
 def next_points(

@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from locum.acquisition.availability import Ground, extend_hypercube, failure_form
+from locum.acquisition.rule import next_points
+from locum.acquisition.search_space import Region
 from locum.errors import LocumError
+from locum.execution.dispatch import Dispatcher
+from locum.execution.journal import Journal
+from locum.execution.simulator import user_values
 from locum.modelling import Model
-from locum.studies.choice import next_points
-from locum.studies.dispatch import Dispatcher
-from locum.studies.findings import history_entry, with_findings
-from locum.studies.ground import Ground, extend_hypercube, failure_form
-from locum.studies.journal import Journal
-from locum.studies.ledger import Ledger, Start, points_of
+from locum.studies.history import Ledger, Start, points_of
 from locum.studies.progress import Status
-from locum.studies.region import Region
-from locum.studies.rounds import Round, judged
 from locum.studies.settings import Settings
-from locum.studies.simulator import user_values
+from locum.studies.summary import history_entry, with_findings
+from locum.studies.tolerance import Round, judged
 
 _SAME_RUN = 1e-9  # of the inputs' ranges
 _SLOW_RUN = 30.0  # seconds; beside such runs, fits cost nothing

@@ -12,11 +12,11 @@ import numpy as np
 from filelock import FileLock
 
 from locum.errors import LocumError, find_name
+from locum.execution import supervisor
+from locum.execution.command import Command
+from locum.execution.outcome import LONGEST_MESSAGE, Outcome
 from locum.inputs import InputSpace, Variable
 from locum.modelling.columns import is_pandas
-from locum.studies import supervisor
-from locum.studies.command import Command
-from locum.studies.outcome import LONGEST_MESSAGE, Outcome
 
 
 class Point(np.ndarray):

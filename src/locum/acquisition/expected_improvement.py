@@ -8,12 +8,12 @@ from scipy.optimize import minimize
 from scipy.spatial import KDTree
 from scipy.special import erfcx, ndtr
 
+from locum.acquisition.availability import Ground
+from locum.acquisition.coverage import MOST_POINTS, Coverage
+from locum.acquisition.goal import Belief, Goal
+from locum.acquisition.optimizer import highest
 from locum.modelling import Model
 from locum.numerics.arrays import Matrix, Vector
-from locum.studies.coverage import MOST_POINTS, Coverage
-from locum.studies.goal import Belief, Goal
-from locum.studies.ground import Ground
-from locum.studies.search import highest
 from locum.training import Job
 
 _SPREAD = 0.05  # of the region's diagonal: the least distance between the points of a batch

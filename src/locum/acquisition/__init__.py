@@ -1,0 +1,1 @@
+"""Acquisition rules, which say where the next runs should go."""

@@ -1,0 +1,1 @@
+"""Running a simulator: commands, templates, printouts, workers and the journal."""
