@@ -1,24 +1,53 @@
 """How locum's loops are compiled, and an `exp` that the compiler can vectorise."""
 
+import inspect
 import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
 from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import compiler, event
+from numba.extending import is_jitted
 
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz"}
 
 
+class _SeparateArrays(compiler.Compiler):
+    """Promises LLVM that an array which a loop writes overlaps no other argument, as C's `restrict` does.
+
+    Otherwise LLVM compiles a vector and a scalar version of the loop, and picks one at run time by comparing the
+    arrays' addresses. The two sum in different orders, so results would depend on where memory was allocated.
+    """
+
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile on first call, cached on disk, releasing the GIL. Indices are not checked."""
-    options = {"nogil": True, "fastmath": _REORDER, "error_model": "numpy"}
+    """Compile on first call, cached on disk, releasing the GIL. Indices are not checked, and an array that the
+    function writes must not overlap another argument."""
+    options = {"nogil": True, "fastmath": _REORDER, "error_model": "numpy", "pipeline_class": _SeparateArrays}
+    # Numba's cache notices changes to the function's own file only, and names its entries by __qualname__.
+    callees = filter(is_jitted, map(function.__globals__.get, function.__code__.co_names))
+    sources = [_source(__name__), *(each.__qualname__ + _source(each.__module__) for each in cast(Any, callees))]
+    function.__qualname__ += f"_{zlib.crc32(''.join(sources).encode()):08x}"
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the package nor the user's cache folder is writable
         return cast(Function, numba.njit(**options)(function))
+
+
+@cache
+def _source(module: str) -> str:
+    try:
+        return inspect.getsource(sys.modules[module])
+    except OSError, TypeError:  # defined in an interactive session
+        return ""
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
