@@ -16,8 +16,10 @@ from locum.forms.kernels import GAUSSIAN
 from locum.modelling.error_bars import ErrorBars
 from locum.modelling.validation import HeldOut
 from locum.numerics.arrays import IntVector, Matrix, Vector
+from locum.numerics.distances import squared_distances
 from locum.training import Fit, Runs, Scaling, Transform
 from locum.training.distance import unit_box
+from locum.training.features import input_relevance
 from locum.training.runs import varies
 
 _NORMAL = 1e6  # degrees of freedom
@@ -171,8 +173,7 @@ class _Local:
         pooled = (ratios[rows] / ratios[rows].mean(axis=0)).mean(axis=1)
         box = scaled(unit_box(observed), _relevance(form, observed))
         points = box(observed.x[rows])
-        lengths = (points**2).sum(axis=1)
-        gaps = np.sort(lengths[:100, None] + lengths - 2 * points[:100] @ points.T, axis=1)
+        gaps = np.sort(squared_distances(points[:100], points), axis=1)
         best, choice = _student(pooled[:, None])[0] + _PLAIN_GAIN, None
         for count in (count for count in _NEIGHBOURS if 3 * count <= len(rows)):
             stretch = np.sqrt(2 / (np.median(gaps[:, count]) + 1e-9))
@@ -200,8 +201,8 @@ def _relevance(form: Form, observed: Runs) -> Vector | float:
     """How much each column counts in a distance: more where the fit changes faster along it."""
     if not form.differentiable:
         return 1.0
-    slopes = form.jacobian(observed.x[:: -(-len(observed) // 50)])[1] / (observed.y.std(axis=0)[:, None] + 1e-150)
-    swings = np.nan_to_num(np.sqrt((slopes**2).mean(axis=(0, 1))) * np.ptp(observed.x, axis=0))
+    relevance = input_relevance(form, observed.x[:: -(-len(observed) // 50)], observed.y.std(axis=0) + 1e-150)
+    swings = np.nan_to_num(relevance * np.ptp(observed.x, axis=0))
     columns = Scaling.of(observed, Transform()).columns
     swings = np.array([swings[c.source] if c.level is None else swings.max() / 2 for c in columns]) + 1e-150
     return np.sqrt(swings / swings.max())

@@ -5,7 +5,6 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from locum.errors import LocumError, find_name, listing
 from locum.forms import Affine, Form, chain, scaled, selected, stack, summed
@@ -14,6 +13,8 @@ from locum.inputs import Input
 from locum.modelling.cleanup import same_rows
 from locum.modelling.columns import as_codes
 from locum.numerics.arrays import Matrix, Vector
+from locum.numerics.distances import squared_distances
+from locum.numerics.kriging import Kriging
 from locum.training import Fit, Job, Runs, Trainer
 from locum.training.distance import unit_box
 from locum.training.runs import varies
@@ -132,21 +133,15 @@ def _scales(runs: Runs, coarse: Matrix, job: Job) -> Vector:
     if len(rows) < 3 or not judged.any() or not varies(runs.x).any():
         return scales
     z = unit_box(runs)(runs.x[rows])
-    squares = ((z[:, None] - z) ** 2).mean(axis=2)
+    squares = squared_distances(z, z) / z.shape[1]
     trust = np.ones(len(rows)) if runs.weights is None else runs.weights[rows] / runs.weights.mean()
-    both = np.hstack([y[:, judged], coarse[:, judged]])
-    both = np.column_stack([both - both.mean(axis=0), np.ones(len(rows))])
-    best = np.full(judged.sum(), -np.inf)
+    y, coarse, best = y - y.mean(axis=0), coarse - coarse.mean(axis=0), np.full(y.shape[1], np.inf)
     for length, nugget in product(_LENGTHS, _NUGGETS):
-        factor = np.linalg.cholesky(np.exp(-0.5 * squares / length**2) + np.diag(nugget / trust + 1e-10))
-        white = solve_triangular(factor, both, lower=True)
-        white, ones = white[:, :-1], white[:, -1]
-        fine, rough = np.hsplit(white - np.outer(ones, ones @ white) / (ones @ ones), 2)
-        energy = (rough**2).sum(axis=0)
-        slopes = (fine * rough).sum(axis=0) / energy
-        misfit = ((fine - slopes * rough) ** 2).sum(axis=0) + 1e-300
-        volume = 2 * np.log(factor.diagonal()).sum() + np.log(energy * (ones @ ones))
-        evidence = -(len(rows) - 2) * np.log(misfit) - volume  # twice the restricted log likelihood
-        scales[judged] = np.where(evidence > best, slopes, scales[judged])
-        best = np.maximum(evidence, best)
+        kriging = Kriging.of(np.exp(-0.5 * squares / length**2), nugget / trust + 1e-10)
+        assert kriging is not None  # the least nugget is far above rounding
+        for o in np.flatnonzero(judged):
+            fit = kriging.regress(y[None, :, o], np.array([np.ones(len(rows)), coarse[:, o]]))
+            deviance = (len(rows) - 2) * np.log(fit.squares[0] + 1e-300) + 2 * fit.half_log_determinant  # restricted
+            if deviance < best[o]:
+                scales[o], best[o] = fit.coefficients[0, 1], deviance
     return scales

@@ -4,20 +4,17 @@ A term is a row here: `terms` is (terms, observations), and weights are already 
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from locum.numerics.arrays import IntVector, Mask, Matrix, Vector
-from locum.numerics.lapack import factorise, invert_triangle, times_triangle
-from locum.numerics.threads import serial_blas
+from locum.numerics.arrays import IntVector, Mask, Matrix
+from locum.numerics.lapack import inverse_cholesky, times_triangle
+from locum.numerics.leave_out import leave_folds_out, leave_one_out
 
 _DEPENDENT = 1e-10  # of a term's norm, what must be left after projecting out the terms before it
 _CHOLESKY_CONDITION = 1e3  # the normal equations square it; beyond this, Gram–Schmidt takes over
-_WORTH_THREADS = 2500  # terms
-_UNDETERMINED = 1e-9  # a leverage this close to 1 means that no refit could predict the observation
 
 
 class GrowingQR:
@@ -67,13 +64,6 @@ class GrowingQR:
         rows = self._rows[first : self.size, : block.shape[-1]]
         for _ in range(2):
             block -= (block[..., :n] @ rows[:, :n].T) @ rows
-
-
-def inverse_cholesky(gram: Matrix) -> Matrix | None:
-    """L⁻¹ for `gram = L Lᵀ`, if it is positive definite. `gram` is overwritten."""
-    # NumPy and SciPy each bring a BLAS, and the idle threads of one spin against the other's.
-    with serial_blas() if len(gram) < _WORTH_THREADS else nullcontext():
-        return np.tril(gram) if factorise(gram) and invert_triangle(gram) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,24 +125,8 @@ class LeastSquares:
         return targets - self.terms[:size].T @ self.solve(targets, size)
 
     def held_out(self, residuals: Matrix, size: int, folds: Sequence[IntVector] | None = None) -> Matrix:
-        """What the `residuals` would be if each fold, or else each observation, were left out of the fit:
-        `(I − Q_S Q_Sᵀ)⁻¹ r_S`. NaN where the other observations do not determine the fit."""
+        """What the `residuals` would be if each fold, or else each observation, were left out of the fit."""
         q = self.q[:, :size]
         if folds is None:
-            return residuals / spare_share(np.vecdot(q, q))[:, None]
-        result = np.full(residuals.shape, np.nan)
-        for fold in folds:
-            own, right = q[fold], residuals[fold]
-            tall = len(fold) > size  # then Woodbury's identity gives the smaller system
-            overlap = own.T @ own if tall else own @ own.T
-            inverse = inverse_cholesky(np.eye(len(overlap)) - overlap)
-            if inverse is None or np.abs(inverse).max() ** 2 > 1 / _UNDETERMINED:
-                continue
-            solved = inverse.T @ (inverse @ (own.T @ right if tall else right))
-            result[fold] = right + own @ solved if tall else solved
-        return result
-
-
-def spare_share(leverage: Vector) -> Vector:
-    """1 − leverage, or NaN for an observation that alone decides its own fit."""
-    return np.where(leverage < 1 - _UNDETERMINED, 1 - leverage, np.nan)
+            return leave_one_out(residuals, np.vecdot(q, q)[:, None])
+        return leave_folds_out(residuals, q, folds)

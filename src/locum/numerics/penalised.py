@@ -4,7 +4,7 @@ which is never penalised or dropped."""
 import numpy as np
 
 from locum.numerics.arrays import IntVector, Matrix, Vector
-from locum.numerics.least_squares import spare_share
+from locum.numerics.leave_out import leave_one_out
 from locum.numerics.selection import first_greatest
 
 _MOST_ITERATIONS = 3000
@@ -34,7 +34,7 @@ def ridge_path(terms: Matrix, target: Vector, penalties: Vector) -> tuple[Matrix
     kept, along = values**2 / (values**2 + penalties), (right @ centred.target)[:, None]
     residuals = centred.target[:, None] - right.T @ (kept * along)
     leverage = centred.unit[:, None] ** 2 + (right**2).T @ kept
-    return centred.completed(left @ (kept * along / values)), residuals / spare_share(leverage)
+    return centred.completed(left @ (kept * along / values)), leave_one_out(residuals, leverage)
 
 
 def elastic_net_path(terms: Matrix, target: Vector, penalties: Vector, l1_ratio: float) -> Matrix:

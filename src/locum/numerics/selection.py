@@ -11,6 +11,7 @@ import numpy as np
 
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.least_squares import GrowingQR, LeastSquares
+from locum.numerics.leave_out import leave_one_out
 
 EXACT = 1e-26  # a mean square error, as a share of the target's, that is only rounding
 
@@ -70,8 +71,7 @@ class Path:
 
     def _score(self) -> None:
         n, size = len(self.target), len(self.members)
-        # An observation that decides its own fit counts as badly predicted, unless the fit is exact.
-        misses = self.residual / np.maximum(1 - self._leverage, 1e-6)
+        misses = leave_one_out(self.residual, self._leverage, floor=1e-6)
         error = float(misses @ misses) / max(n - size, 1) * (1 + self._trace)
         score = error * np.exp(self.strictness * size / n)
         if self.best.error > self.goal and (score < self._best_score * (1 - 1e-9) or error <= self.goal):

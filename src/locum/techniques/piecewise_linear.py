@@ -11,6 +11,7 @@ from locum.forms import Affine, Form, chain
 from locum.forms.simplices import Simplices
 from locum.forms.tensor_product import TensorProduct, broken_line
 from locum.numerics.arrays import IntMatrix, Matrix, Vector
+from locum.numerics.distances import nearest
 from locum.training import Fit, Job, Request, Sample, Technique
 
 _FLAT = 1e-9  # the spread, relative to the widest, below which the runs do not extend in a direction
@@ -71,10 +72,8 @@ def _delaunay(points: Matrix) -> IntMatrix:
     A grid's nodes share spheres, and Qhull would split each such cell regardless of its neighbours, leaving
     cracks. Lifting each point a little further at random breaks the ties and moves no point.
     """
-    from scipy.spatial import KDTree
-
-    nearest = KDTree(points).query(points, [2])[0][:, 0]
-    heights = (points**2).sum(axis=1) + 1e-4 * nearest**2 * np.random.default_rng(0).random(len(points))
+    gaps = nearest(points, points, 2)[0][:, 1]
+    heights = (points**2).sum(axis=1) + 1e-4 * gaps**2 * np.random.default_rng(0).random(len(points))
     apex = np.append(np.zeros(points.shape[1]), 2 * heights.max() + 1)  # closes the hull from above
     hull = _hull(np.vstack([np.column_stack([points, heights]), apex]))
     vertices = hull.simplices[(hull.equations[:, -2] < 0) & (hull.simplices < len(points)).all(axis=1)]

@@ -9,13 +9,14 @@ from functools import cached_property
 
 import numpy as np
 import scipy.linalg
-from scipy.spatial import KDTree
 
 from locum.forms import Form, Kernel, KernelSum, Posterior, chain
 from locum.forms.elementwise import constant, elementwise
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector, Matrix, Vector
+from locum.numerics.distances import nearest
 from locum.numerics.lapack import invert_triangle, times_triangle
+from locum.numerics.leave_out import leave_one_out
 from locum.numerics.threads import in_threads
 from locum.techniques.gp import GP
 from locum.techniques.gp.conditioning import AGREEMENT, with_trend
@@ -183,8 +184,8 @@ class _Solution:
         data, kernels = self.data, self.basis.kernels
         # For the error bar, each inducing point stands for the rows nearest it, taken as one observation.
         some = data.take(slice(None, None, -(-len(data.x) // 20_000)))
-        nearest = KDTree(kernels.centres.T).query(some.z)[1]
-        precision = np.bincount(nearest, 1 / some.noise, kernels.n_out) * len(data.x) / len(some.x)
+        owners = nearest(some.z, kernels.centres.T)[1][:, 0]
+        precision = np.bincount(owners, 1 / some.noise, kernels.n_out) * len(data.x) / len(some.x)
         noise = self.ridge / np.maximum(precision, 1 / data.noise[self.centres])
         posterior = Posterior(
             data.x[self.centres], noise, chain(data.embedding, kernels), data.trend, data.kernel.diagonal
@@ -203,7 +204,7 @@ class _Solution:
         def predicted(block: _Data) -> Matrix:
             turned = self.basis(block) @ scaled
             leverage = np.einsum("rf,rf->r", turned, turned) / block.noise
-            return block.y - (block.y - turned @ solution) / np.maximum(1 - leverage, 1e-9)[:, None]
+            return block.y - leave_one_out(block.y - turned @ solution, leverage[:, None], floor=1e-9)
 
         return np.vstack(in_threads(predicted, self.data.blocks()))
 

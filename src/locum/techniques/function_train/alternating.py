@@ -6,12 +6,14 @@ are, which keeps a surplus rank harmless (after Grasedyck and Krämer 2019).
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Matrix, Vector
 from locum.numerics.index_sets import keys
-from locum.numerics.least_squares import inverse_cholesky
+from locum.numerics.lapack import inverse_cholesky
+from locum.numerics.newton import DampedNewton, Step
 
 Cores = list[Cube]
 
@@ -181,25 +183,29 @@ def from_terms(indices: IntMatrix, coefficients: Vector, least: float, most: int
 
 def polished(cores: Cores, data: Observations, error: float, steps: int) -> tuple[Cores, float]:
     """Levenberg–Marquardt on all cores at once. Near an exact fit, a step is worth many sweeps."""
-    damping = 1e-3
+    newton = DampedNewton(1e-3, least=1e-10, relax=0.1, stiffen=30.0)
     for _ in range(steps):
         cores = _canonical(cores)[0]
-        slopes = _slopes(cores, data)
-        residual = data.target - cores[0].ravel() @ slopes[: cores[0].size]
-        gram, overlaps = slopes @ slopes.T, slopes @ residual
-        gram.flat[:: len(gram) + 1] += damping * (gram.diagonal() + error * len(residual))
-        if (inverse := inverse_cholesky(gram)) is None:
+        jacobian = _slopes(cores, data)
+        residual = data.target - cores[0].ravel() @ jacobian[: cores[0].size]
+        propose = partial(_marquardt_step, cores, data, error, jacobian @ jacobian.T, jacobian @ residual)
+        if (step := newton.step(error, propose)) is None:
             break
-        parts = np.split((inverse @ overlaps) @ inverse, np.cumsum([core.size for core in cores])[:-1])
-        moved = [core + part.reshape(core.shape) for core, part in zip(cores, parts, strict=True)]
-        before, reached = error, data.error(moved)
-        if reached < error:
-            cores, error, damping = moved, reached, max(damping / 10, 1e-10)
-        else:
-            damping *= 30
-        if error < _ROUNDING or 0.9 * before < reached < before or damping > 1:
+        before, (cores, error, _) = error, step
+        if error < _ROUNDING or error > 0.9 * before:
             break
     return cores, error
+
+
+def _marquardt_step(
+    cores: Cores, data: Observations, error: float, gram: Matrix, gradient: Vector, damping: float
+) -> Step[Cores] | None:
+    damped = gram + np.diag(damping * (gram.diagonal() + error * len(data.target)))
+    if damping > 1 or (inverse := inverse_cholesky(damped)) is None:
+        return None
+    parts = np.split((inverse @ gradient) @ inverse, np.cumsum([core.size for core in cores])[:-1])
+    moved = [core + part.reshape(core.shape) for core, part in zip(cores, parts, strict=True)]
+    return Step(moved, data.error(moved))
 
 
 def _slopes(cores: Cores, data: Observations) -> Matrix:

@@ -7,8 +7,7 @@ import numpy as np
 from locum.errors import LocumError
 from locum.forms import Affine, Form, KernelSum, Posterior, Products, chain, scaled, summed
 from locum.forms.elementwise import EXP, constant, elementwise
-from locum.numerics.arrays import IntVector, Matrix, Vector
-from locum.numerics.lapack import invert_factorised, over_triangle
+from locum.numerics.arrays import IntVector, Matrix
 from locum.numerics.least_squares import LeastSquares
 from locum.techniques.gp.covariance import Values
 from locum.techniques.gp.likelihood import Likelihood, Solved
@@ -34,7 +33,7 @@ def condition(
     misses = None
     if held_out is not None:
         labels = held_out[likelihood.owners]
-        misses = left_out(solved, weights, labels)[0]
+        misses = solved.regression.leave_out(labels)[0]
         misses[_deciding_trend(likelihood.basis, labels)] = np.nan
     return Fit(
         form=with_trend(kernel_part, likelihood.trend, solved.coefficients),
@@ -45,23 +44,9 @@ def condition(
     )
 
 
-def left_out(solved: Solved, weights: Matrix, labels: IntVector) -> tuple[Matrix, Vector]:
-    """Each observation less its prediction from those of other labels, `P_SS⁻¹ α_S` (Dubrule 1983), and
-    P's diagonal. This uses up the factor."""
-    trend = over_triangle(solved.basis.copy(), inverse := solved.factor)
-    invert_factorised(inverse)
-    precision = np.maximum(inverse.diagonal() - np.einsum("qn,qn->n", trend, trend), 1e-300)
-    misses = weights.T / precision[:, None]
-    for label in np.flatnonzero(np.bincount(labels) > 1):
-        rows = np.flatnonzero(labels == label)
-        lower = np.tril(inverse[np.ix_(rows, rows)] - trend[:, rows].T @ trend[:, rows])
-        misses[rows] = np.linalg.pinv(lower + np.tril(lower, -1).T, 1e-15, hermitian=True) @ weights.T[rows]
-    return misses, precision
-
-
 def _deciding_trend(basis: Matrix, labels: IntVector) -> IntVector:
     """The few observations whose label alone decides a term of the trend, as the one run of a category does.
-    Without them that term is free, and what `left_out` gives for them is a ratio of rounding errors."""
+    Without them that term is free, and what the closed form gives for them is a ratio of rounding errors."""
     if len(basis) < 2:
         return np.empty(0, int)
     counts, trend = np.bincount(labels), LeastSquares.of(basis)
@@ -80,7 +65,7 @@ def _solve_soundly(
         matrix.reshape(-1)[:: len(matrix) + 1] *= 1 + jitter
         excess, sizes = 10.0, np.sqrt(matrix.diagonal())  # a derivative's covariances may be tiny
         if solved := likelihood.solve(values, matrix):
-            weights = over_triangle(solved.residuals.copy(), solved.factor)
+            weights = solved.regression.weights()
             excess = np.finfo(float).eps * np.linalg.norm(weights * sizes, axis=1).max() / agreement
             if excess < 1:
                 return solved, weights, jitter

@@ -16,7 +16,8 @@ import numpy as np
 
 from locum.forms import Form, Kernel, KernelSum
 from locum.numerics.arrays import IntVector, Matrix, Vector
-from locum.numerics.lapack import factorise, invert_factorised, over_triangle, times_symmetric
+from locum.numerics.kriging import Kriging, Regression
+from locum.numerics.lapack import invert_factorised, over_triangle, times_symmetric
 from locum.numerics.threads import in_threads
 from locum.techniques.gp.covariance import Block, Covariance, Values
 from locum.techniques.gp.loops import differentiate, fill_covariance
@@ -29,14 +30,15 @@ _STRIPES = 8  # fixed, so that sums do not depend on the number of cores
 
 
 class Solved(NamedTuple):
-    """The factorised system. Rows of `basis` are orthonormal and span L⁻¹H; `residuals` is L⁻¹y less them."""
+    """The fitted trend, σ² for each output, and the negative log likelihood."""
 
-    factor: Matrix
-    basis: Matrix
-    residuals: Matrix
+    regression: Regression
     variance: Vector
-    coefficients: Matrix
     value: float
+
+    @property
+    def coefficients(self) -> Matrix:
+        return self.regression.coefficients
 
 
 class Slopes(NamedTuple):
@@ -105,35 +107,28 @@ class Likelihood:
 
     def solve(self, values: Values, matrix: Matrix | None = None) -> Solved | None:
         """None where rounding leaves K without a Cholesky factor."""
-        factor = self.matrix(values) if matrix is None else matrix
-        diagonal = factor.reshape(-1)[:: len(factor) + 1]
-        diagonal += self.diagonal(values) + self.jitter * diagonal
-        if not factorise(factor):
+        matrix = self.matrix(values) if matrix is None else matrix
+        if (kriging := Kriging.of(matrix, self.diagonal(values) + self.jitter * matrix.diagonal())) is None:
             return None
-        terms, outputs = len(self.basis), self.y.shape[1]
-        whitened = over_triangle(self._sides.copy(), factor, transposed=True)
-        basis, triangle = _orthonormal(whitened[:terms])
-        along = whitened[terms:] @ basis.T
-        residuals = whitened[terms:] - along @ basis
-        squares = np.einsum("on,on->o", residuals, residuals)
-        freedom = len(factor) - terms
+        regression = kriging.regress(self.observations.T, self.basis)
+        squares, freedom = regression.squares, len(matrix) - len(self.basis)
         variance = 2 * squares / (freedom + np.sqrt(freedom**2 + 8 * squares / _TYPICAL_VARIANCE))
         variance = np.maximum(variance, 1e-28)  # a trend may explain all
         if self.known_noise or self.variance:
             variance[:] = self.variance or np.exp(-values["nugget"][0])
-        log_determinant = np.log(diagonal).sum() + np.log(abs(triangle.diagonal())).sum()
-        value = outputs * log_determinant + 0.5 * (freedom * np.log(2 * np.pi * variance) + squares / variance).sum()
+        value = len(squares) * regression.half_log_determinant
+        value += 0.5 * (freedom * np.log(2 * np.pi * variance) + squares / variance).sum()
         value += 0.0 if self.known_noise or self.variance else variance.sum() / _TYPICAL_VARIANCE
-        coefficients = along / triangle if terms == 1 else np.linalg.solve(triangle, along.T).T
-        return Solved(factor, basis, residuals, variance, coefficients, float(value))
+        return Solved(regression, variance, float(value))
 
     def slopes(self, values: Values, solved: Solved) -> Slopes:
         """The value's gradient and average information. This uses up the factor."""
-        terms, outputs = len(solved.basis), len(solved.residuals)
-        scaled = solved.residuals / np.sqrt(outputs * solved.variance)[:, None]
-        explained = over_triangle(np.vstack([solved.basis, scaled]), solved.factor)
+        regression = solved.regression
+        terms, outputs = len(regression.basis), len(regression.residuals)
+        scaled = regression.residuals / np.sqrt(outputs * solved.variance)[:, None]
+        explained = over_triangle(np.vstack([regression.basis, scaled]), regression.factor)
         alpha = explained[terms:].sum(axis=0)  # outputs are independent, so one mixture stands for all
-        inverse = solved.factor
+        inverse = regression.factor
         invert_factorised(inverse)
         own = inverse.diagonal() - np.einsum("qn,qn->n", explained, explained)
         changes = self.kernel_changes(values, inverse, explained, own, alpha)
@@ -198,10 +193,6 @@ class Likelihood:
         return self.x.T.copy()
 
     @cached_property
-    def _sides(self) -> Matrix:
-        return np.ascontiguousarray(np.vstack([self.basis, self.observations.T]))
-
-    @cached_property
     def _noise_terms(self) -> Matrix:
         assert self.noise_basis is not None
         return self.noise_basis(self.x)
@@ -216,11 +207,3 @@ def _over_pairs(loop: Callable[..., None], z: Matrix, kernel: Kernel, more: tupl
     centres = np.array(z, order="C")
     centres.flags.writeable = False  # typed as a form's are, so that `kernel_row` is compiled once
     loop(z.T.copy(), centres, *kernel.arguments, *map(np.empty, kernel.scratch(z.shape[1])), rows, *more)
-
-
-def _orthonormal(rows: Matrix) -> tuple[Matrix, Matrix]:
-    if len(rows) < 2:
-        norms = np.sqrt(rows @ rows.T)
-        return rows / (norms if len(rows) else 1.0), norms
-    basis, triangle = np.linalg.qr(rows.T)
-    return basis.T.copy(), triangle

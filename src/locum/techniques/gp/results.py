@@ -9,7 +9,7 @@ from locum.errors import LocumError, listing
 from locum.forms import Kernel, KernelSum, chain, summed
 from locum.forms.elementwise import elementwise
 from locum.forms.kernels import MATERN
-from locum.numerics.lapack import factorise, over_triangle
+from locum.numerics.kriging import Kriging
 from locum.techniques.gp.conditioning import AGREEMENT, condition
 from locum.techniques.gp.structure import Problem, Structure
 from locum.techniques.gp.tuning import Tuned
@@ -70,9 +70,8 @@ def _through_every_run(fit: Fit, sample: Sample) -> Fit:
     for smoothness in (1.5, 0.5):
         stretch = elementwise(columns, gain=rows ** (1 / columns) / np.sqrt(columns))
         kernels = KernelSum(Kernel.radial(columns, MATERN, smoothness), stretch(sample.x).T)
-        factor = kernels(stretch(sample.x))
-        if factorise(factor):
-            weights = over_triangle(over_triangle(misses.T.copy(), factor, transposed=True), factor)
+        if kriging := Kriging.of(kernels(stretch(sample.x))):
+            weights = kriging.regress(misses.T).weights()
             if np.finfo(float).eps * abs(weights).max() < _EXACT:
                 return replace(fit, form=summed([fit.form, chain(stretch, replace(kernels, weights=weights))]))
     raise LocumError("Some runs are nearly repeated with different outputs, so no exact fit exists.")

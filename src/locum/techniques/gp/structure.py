@@ -8,8 +8,6 @@ import numpy as np
 
 from locum.forms import Affine, Form
 from locum.numerics.arrays import Vector
-from locum.numerics.lapack import over_triangle
-from locum.techniques.gp.conditioning import left_out
 from locum.techniques.gp.covariance import Covariance, Values
 from locum.techniques.gp.gradients import GradientLikelihood
 from locum.techniques.gp.likelihood import Likelihood
@@ -109,11 +107,10 @@ def _discount_outliers(tuned: Tuned, tuner: Callable[[Likelihood, Values], Tuned
         likelihood, values = tuned.likelihood, tuned.values
         if (solved := likelihood.solve(values)) is None:
             break
-        weights = over_triangle(solved.residuals.copy(), solved.factor)
-        misses, precision = left_out(solved, weights, np.arange(rows))
+        misses, variances = solved.regression.leave_out(np.arange(rows))
         squares = (misses**2 / solved.variance).mean(axis=1)
         unit = likelihood.diagonal(values) / likelihood.noise
-        ordinary = np.maximum(1 / precision - unit * (likelihood.noise - usual), unit * usual)
+        ordinary = np.maximum(variances - unit * (likelihood.noise - usual), unit * usual)
         scores = squares / ordinary
         limit = max(_OUTLYING**2 * np.median(scores) / 0.455, np.quantile(scores, 1 - _MOST_OUTLIERS))
         noise = usual + np.where(scores > limit, squares / np.maximum(unit, 1e-300), 0.0)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from locum.numerics.arrays import Mask, Matrix, Vector
+from locum.numerics.newton import DampedNewton, Step
 from locum.techniques.gp.covariance import Values
 from locum.techniques.gp.likelihood import Likelihood, Solved
 
@@ -69,7 +70,7 @@ class _Descent:
         self.likelihood, self.free, self.prior = likelihood, free, prior
         self.solved: Solved | None = None
         self.information = np.zeros((len(free), len(free)))
-        self.damping = 1.0
+        self.newton = DampedNewton(1.0, restart=1.0, relax=0.4, tries=5)
 
     def values(self, theta: Vector) -> Values:
         return {name: theta[place] for name, place in self.likelihood.places.items()}
@@ -96,16 +97,16 @@ class _Descent:
         pull, curvature = prior.slopes(theta)
         gradient += pull
         held = ((theta <= prior.low) & (gradient > 0)) | ((theta >= prior.high) & (gradient < 0))
-        for _ in range(5):
-            move = _newton_step(gradient, self.information, curvature, prior.step, self.damping, self.free & ~held)
+
+        def propose(damping: float) -> Step[_Point] | None:
+            move = _newton_step(gradient, self.information, curvature, prior.step, damping, self.free & ~held)
             if not (expected := -gradient @ move) > least_gain:
-                break
-            better = self.visit(np.clip(theta + move, prior.low, prior.high))
-            if better and (gain := point.value - better.value) > 0:
-                self.damping *= 0.4 if gain > 0.5 * expected else 1.0 if gain > 0.2 * expected else 2.5
-                return better, expected
-            self.damping = max(self.damping, 1.0) * 4
-        return None
+                return None
+            reached = self.visit(np.clip(theta + move, prior.low, prior.high))
+            return Step(reached, reached.value, expected) if reached else Step(point, np.inf)
+
+        step = self.newton.step(point.value, propose)
+        return step and (step.point, step.predicted)
 
 
 def tune(

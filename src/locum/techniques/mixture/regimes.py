@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.spatial import KDTree
 from scipy.special import expit
 
-from locum.forms import Affine, Form, Kernel, KernelSum, chain, stack
-from locum.forms.elementwise import constant, elementwise
-from locum.forms.kernels import GAUSSIAN
+from locum.forms import Affine, Form, chain, stack
+from locum.forms.elementwise import constant
 from locum.numerics.arrays import Mask, Matrix, Vector
+from locum.numerics.distances import nearest, squared_distances
+from locum.numerics.leave_out import leave_one_out
+from locum.training.features import nystrom
 
 # Empirical.
 _FEATURES, _FEATURES_PER_INPUT = 50, 12
@@ -49,10 +50,11 @@ class _Regression:
     def judge(self, features: Matrix, y: Vector, weights: Vector | float = 0.0) -> tuple[Vector, Vector]:
         """Each row's log density, up to a constant, without the `weights` it had in the fit; and the factor
         by which Student's t discounts it."""
-        leverage = ((features @ self.whitener.T) ** 2).sum(axis=1)
-        left = np.maximum(1 - weights * leverage, 1e-9)
-        variance = self.noise * (1 + leverage / left)
-        scores = ((y - features @ self.coefficients) / left) ** 2 / variance
+        own_variance = ((features @ self.whitener.T) ** 2).sum(axis=1)  # of the fitted value, over the noise
+        in_sample = np.array([own_variance, y - features @ self.coefficients])
+        held_out_variance, residuals = leave_one_out(in_sample, weights * own_variance, floor=1e-9)
+        variance = self.noise * (1 + held_out_variance)
+        scores = residuals**2 / variance
         density = -0.5 * np.log(variance) - (_FREEDOM + 1) / 2 * np.log1p(scores / _FREEDOM)
         return density, np.minimum((_FREEDOM + 1) / (_FREEDOM + scores), 1.0)
 
@@ -91,7 +93,7 @@ def find_regimes(z: Matrix, y: Vector, precision: Vector, least: int, random: np
     """The likeliest two regimes of at least `least` rows, for points `z` with a total variance near 1."""
     form = _smooth_features(z)
     features, weighted = form(z) * np.sqrt(precision)[:, None], y * np.sqrt(precision)
-    neighbours = KDTree(z).query(z, min(_NEIGHBOURS, len(z) - 1) + 1)[1][:, 1:]
+    neighbours = nearest(z, z, min(_NEIGHBOURS, len(z) - 1) + 1)[1][:, 1:]
 
     def improved(state: _State, steps: int) -> _State:
         for _ in range(steps):
@@ -125,12 +127,9 @@ def _step(state: _State, features: Matrix, y: Vector, neighbours: Matrix) -> _St
 
 def _smooth_features(z: Matrix) -> Form:
     """A constant and the leading eigenfunctions of a wide Gaussian kernel, each times its prior spread."""
-    shrink = elementwise(z.shape[1], scale=0.6)
-    centres = z[:: -(-len(z) // 200)]
-    kernels = chain(shrink, KernelSum(Kernel.radial(z.shape[1], GAUSSIAN), shrink(centres).T))
-    values, vectors = np.linalg.eigh(kernels(centres))
-    kept = np.flatnonzero(values > 1e-10)[-max(_FEATURES, _FEATURES_PER_INPUT * z.shape[1]) :]
-    leading = Affine((vectors[:, kept] / np.sqrt(values[kept])).T, np.zeros(len(kept)))
+    kernels, whitener = nystrom(z[:: -(-len(z) // 200)], 0.6, least=1e-12)
+    whitener = whitener[:, -max(_FEATURES, _FEATURES_PER_INPUT * z.shape[1]) :]
+    leading = Affine(whitener.T, np.zeros(whitener.shape[1]))
     return stack([constant(z.shape[1], 3.0), chain(kernels, leading)])
 
 
@@ -144,9 +143,8 @@ def _guesses(z: Matrix, y: Vector, random: np.random.Generator) -> list[Mask]:
     for along in (z @ slopes[:-1], *z.T[widest]):
         guesses += [along > np.quantile(along, 0.7), along < np.quantile(along, 0.3)]
     both = np.column_stack([z, y])
-    for row in random.choice(len(y), min(8, len(y)), replace=False):
-        distances = ((both - both[row]) ** 2).sum(axis=1)
-        guesses.append(distances < np.quantile(distances, 0.25))
+    seeds = random.choice(len(y), min(8, len(y)), replace=False)
+    guesses += [distances < np.quantile(distances, 0.25) for distances in squared_distances(both[seeds], both)]
     return list({guess.tobytes(): guess for guess in guesses if guess.any()}.values())
 
 

@@ -14,6 +14,7 @@ from locum.techniques.gp import GP
 from locum.techniques.mixture.regimes import find_regimes
 from locum.training import Fit, Job, Runs, Scaling, Transform, train
 from locum.training.classifier import log_odds
+from locum.training.features import input_relevance
 from locum.training.runs import varies
 
 _SEARCH_ROWS = (200, 300, 400, 600, 1000)  # by effort
@@ -47,7 +48,7 @@ class Cluster:
         self.precision = row_precision(sample)
         self.few = job.subsample(len(runs), _SEARCH_ROWS[job.effort - 1])
         self.whole = self._quick(self.few)
-        slopes = np.sqrt(np.mean(self.whole.form.jacobian(self.x[self.few])[1][:, 0] ** 2, axis=0))
+        slopes = input_relevance(self.whole.form, self.x[self.few])
         # The root tempers the inputs across a jump, which would otherwise hide the rest.
         self.stretch = np.sqrt(slopes + 1e-3 * slopes.max() + 1e-12)
 

@@ -10,6 +10,7 @@ import numpy as np
 from locum.forms import Affine, Form, chain, stack, summed
 from locum.forms.elementwise import SQUARE, constant, elementwise
 from locum.numerics.arrays import IntVector, Matrix, Vector
+from locum.numerics.distances import nearest
 from locum.numerics.threads import one_core
 from locum.techniques._ensembles import distance_shape, pick_shares, row_weights, run_timed
 from locum.techniques.network.deep import LOOKS, DeepPlan
@@ -60,11 +61,9 @@ class Ensemble:
 
     def _scatter(self, sample: Sample, job: Job) -> float:
         """The part of the training residuals that neighbouring runs do not share: noise, not misfit."""
-        from scipy.spatial import KDTree
-
         few = sample.take(job.subsample(len(sample), _NOISE_ROWS))
         rows = job.subsample(len(few), _NOISE_PAIRS)
-        pairs = few.take(KDTree(few.x).query(few.x[rows], 2)[1].ravel())
+        pairs = few.take(nearest(few.x[rows], few.x, 2)[1].ravel())
         residuals = pairs.y[:, 0] - self.shares @ [member.net(pairs.x) for member in self.members]
         precisions = 1 / (1 / np.maximum(row_weights(pairs), 1e-300)).reshape(-1, 2).sum(axis=1)
         return float(np.mean(precisions * (residuals[::2] - residuals[1::2]) ** 2))

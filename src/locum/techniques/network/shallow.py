@@ -16,6 +16,7 @@ from locum.forms.activation import DECAY, SIGMOID, Activation
 from locum.forms.elementwise import IDENTITY, SQUARE, elementwise
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector, Matrix, Vector
+from locum.numerics.newton import DampedNewton, Step
 from locum.training import Job, Sample
 
 # Empirical. A new network takes its first steps with a light ridge, or the evidence would flatten it.
@@ -178,7 +179,8 @@ class _Descent:
         self.layer, self.points, self.y = net.layer, _points(sample.x), y
         self.roots = None if sample.weights is None else np.sqrt(sample.weights)
         self.ridges = np.full(self.layer.inputs + 6, _FIRST_RIDGE) if net.ridges is None else net.ridges
-        self.damping = 0.01 * len(y) if net.ridges is None else float(np.median(net.ridges))
+        damping = 0.01 * len(y) if net.ridges is None else float(np.median(net.ridges))
+        self.newton = DampedNewton(damping, least=_LEAST_RIDGE)
         self.jacobian = np.empty((self.layer.size, len(y)))
         self.theta, self.freedom = net.theta, float(len(y))
         self.units, self.residuals = self._evaluate(net.theta)
@@ -198,23 +200,25 @@ class _Descent:
         """Move downhill, with geodesic acceleration (Transtrum and Sethna 2012); the share of loss shed."""
         ridge = self.ridges[self.layer.groups]
         loss = self.residuals @ self.residuals + ridge @ self.theta**2
-        for _ in range(12):
-            diagonal = ridge + self.damping
-            if system.factorise(diagonal):
-                move = system.solve(self.residuals, -ridge * self.theta / diagonal)
-                probed = self._evaluate(self.theta + 0.1 * move)[1]
-                bend = 100 * (probed - self.residuals + 0.1 * move @ self.jacobian)
-                correction = system.solve(bend, 0 * move)
-                move += correction if correction @ correction < 0.5 * move @ move else 0.0
-                theta = self.theta + move
-                units, residuals = self._evaluate(theta)
-                if (reached := residuals @ residuals + ridge @ theta**2) < loss:
-                    self.theta, self.units, self.residuals = theta, units, residuals
-                    self.damping = max(self.damping / 3, _LEAST_RIDGE)
-                    return float(1 - reached / loss)
-            self.damping *= 4
-        self.damping = float(ridge.min())
-        return 0.0
+
+        def propose(damping: float) -> Step[tuple[Vector, Matrix, Vector]]:
+            diagonal = ridge + damping
+            if not system.factorise(diagonal):
+                return Step((self.theta, self.units, self.residuals), np.inf)
+            move = system.solve(self.residuals, -ridge * self.theta / diagonal)
+            probed = self._evaluate(self.theta + 0.1 * move)[1]
+            bend = 100 * (probed - self.residuals + 0.1 * move @ self.jacobian)
+            correction = system.solve(bend, 0 * move)
+            move += correction if correction @ correction < 0.5 * move @ move else 0.0
+            theta = self.theta + move
+            units, residuals = self._evaluate(theta)
+            return Step((theta, units, residuals), residuals @ residuals + ridge @ theta**2)
+
+        if (step := self.newton.step(loss, propose)) is None:
+            self.newton.damping = float(ridge.min())
+            return 0.0
+        self.theta, self.units, self.residuals = step.point
+        return float(1 - step.cost / loss)
 
     def reweigh(self, system: _Linearised) -> float:
         """MacKay's update, under a weak prior and with bounded steps; the ridges' mean change in log."""

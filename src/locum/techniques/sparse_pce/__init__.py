@@ -8,6 +8,7 @@ import numpy as np
 
 from locum.numerics.arrays import IntMatrix, Vector
 from locum.numerics.index_sets import IndexSet
+from locum.numerics.leave_out import leave_one_out
 from locum.numerics.selection import refitted
 from locum.numerics.threads import serial_blas
 from locum.techniques._chaos import Regression, best_fit, degrees_of, inputs_of, regressions
@@ -180,7 +181,7 @@ class _Scout(SparsePCE):
         terms = regression.terms(found.indices)
         penalties = 1e-11 + (np.zeros(len(terms)) if found.priors is None else 1 / found.priors)
         leverage = (terms * np.linalg.solve(terms @ terms.T + np.diag(penalties), terms)).sum(axis=0)
-        misses = (regression.targets[:, 0] - found.coefficients @ terms) / np.maximum(1 - leverage, 1e-6)
+        misses = leave_one_out(regression.targets[:, 0] - found.coefficients @ terms, leverage, floor=1e-6)
         form = regression.expansion(found.indices, found.coefficients[:, None])
         held_out = sample.y - (misses / regression.root_weights)[:, None]
         return Fit(form=form, variance=regression.leverage(found.indices, 1.0), held_out=held_out)
