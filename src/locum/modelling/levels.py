@@ -7,8 +7,8 @@ far better than that, so whole levels are left out. The thresholds are empirical
 import numpy as np
 
 from locum.numerics.grids import Factor, Grid, find_grid, joined, repeated_levels
-from locum.techniques._grids import LEAST_FILL
 from locum.training import Runs
+from locum.training.grids import LEAST_FILL
 from locum.training.runs import varies
 
 _FULL_GRID = 0.75  # with more holes, the runs may be picks from a table, the rest of which is wanted

@@ -9,9 +9,9 @@ from locum.errors import LocumError, listing
 from locum.modelling.kinship import Kin
 from locum.modelling.levels import dense_levels, two_level_inputs
 from locum.numerics.arrays import IntVector, Matrix
-from locum.techniques._grids import level_folds
 from locum.training import Fit, Job, Runs, Technique
 from locum.training.folds import split, spread
+from locum.training.grids import level_folds
 from locum.training.runs import varies
 
 _FOLDS = 5

@@ -8,7 +8,7 @@ from locum.training import Request, Technique
 
 
 def technique_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+    return [module.name for module in pkgutil.iter_modules(__path__)]
 
 
 def technique_class(name: str) -> type[Technique]:

@@ -11,11 +11,11 @@ import numpy as np
 from locum.forms import Affine, Form, chain, stack, summed
 from locum.forms.elementwise import constant
 from locum.numerics.arrays import IntVector, Matrix
-from locum.techniques._ensembles import row_precision
 from locum.techniques.gp import GP
 from locum.techniques.network import Network
 from locum.techniques.network.plans import Net
 from locum.training import Fit, Job, Request, Sample, Technique
+from locum.training.ensembles import row_precision
 from locum.training.stacking import blend
 
 _PROCESSES = (1, 2, 3, 4, 5)  # by effort, each on a network of its own

@@ -12,7 +12,7 @@ from locum.numerics.index_sets import IndexSet
 from locum.numerics.penalised import Centred, elastic_net_path, ridge_path, stepwise
 from locum.numerics.polynomials import Basis, legendre
 from locum.numerics.selection import refitted
-from locum.techniques._chaos import (
+from locum.techniques.pce.regression import (
     Regression,
     best_fit,
     category_caps,

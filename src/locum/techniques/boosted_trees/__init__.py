@@ -9,10 +9,10 @@ from locum.forms import Form, chain, summed
 from locum.forms.elementwise import FLOOR, SQUARE, constant, elementwise
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.threads import in_threads
-from locum.techniques._ensembles import distance_shape, pick_shares, row_weights
 from locum.techniques.boosted_trees.features import free_columns
 from locum.techniques.boosted_trees.growing import STRIDE, Grower, Shape, Trial
 from locum.training import Fit, Job, Request, Sample, Technique
+from locum.training.ensembles import distance_shape, pick_shares, row_weights
 
 # By effort: the shapes tried, the most that are kept, and the most rounds in a trial.
 _SHAPES = (2, 2, 4, 6, 6)

@@ -9,10 +9,10 @@ from locum.errors import LocumError
 from locum.forms import Form, chain
 from locum.numerics.arrays import IntVector, Vector
 from locum.numerics.threads import cores
-from locum.techniques._ensembles import row_weights
 from locum.techniques.boosted_trees.conversion import read_trees, spread_splits
 from locum.techniques.boosted_trees.features import split_columns
 from locum.training import Job, Sample
+from locum.training.ensembles import row_weights
 
 STRIDE = 5  # rounds between looks at the held-out error
 

@@ -11,9 +11,9 @@ from locum.forms import scaled
 from locum.forms.train import Train
 from locum.numerics.arrays import IntVector
 from locum.numerics.threads import serial_blas
-from locum.techniques._chaos import Regression, best_fit, regressions
 from locum.techniques.function_train import alternating
 from locum.techniques.function_train.alternating import Cores, Observations
+from locum.techniques.pce.regression import Regression, best_fit, regressions
 from locum.techniques.sparse_pce import SparsePCE
 from locum.training import Fit, Job, Request, Sample, Technique
 

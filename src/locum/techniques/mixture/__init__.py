@@ -10,9 +10,9 @@ from locum.forms.blend import Blend, Crossfade
 from locum.forms.elementwise import SQUARE, constant, elementwise
 from locum.numerics.arrays import IntVector, Matrix
 from locum.techniques import as_technique
-from locum.techniques._ensembles import run_timed
 from locum.techniques.mixture.splits import Cluster, Split, divisible
 from locum.training import Fit, Job, Request, Runs, Strategy, Technique, train
+from locum.training.ensembles import run_timed
 from locum.training.runs import varies
 
 _MOST_REGIMES = 8

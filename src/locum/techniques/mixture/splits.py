@@ -9,11 +9,11 @@ from locum.forms import Form, chain, scaled
 from locum.forms.elementwise import elementwise
 from locum.inputs import Input
 from locum.numerics.arrays import IntVector, Mask, Matrix, Vector
-from locum.techniques._ensembles import row_precision
 from locum.techniques.gp import GP
 from locum.techniques.mixture.regimes import find_regimes
 from locum.training import Fit, Job, Runs, Scaling, Transform, train
 from locum.training.classifier import log_odds
+from locum.training.ensembles import row_precision
 from locum.training.features import input_relevance
 from locum.training.runs import varies
 

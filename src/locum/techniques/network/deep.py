@@ -15,8 +15,8 @@ from locum.forms import Affine, Form, chain
 from locum.forms.activation import RAMP, Activation
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector, Matrix, Vector
-from locum.techniques._ensembles import row_weights
 from locum.training import Job, Sample
+from locum.training.ensembles import row_weights
 
 LOOKS = 12  # snapshots of a training, among which held-out rows choose
 

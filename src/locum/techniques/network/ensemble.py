@@ -12,10 +12,10 @@ from locum.forms.elementwise import SQUARE, constant, elementwise
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.distances import nearest
 from locum.numerics.threads import one_core
-from locum.techniques._ensembles import distance_shape, pick_shares, row_weights, run_timed
 from locum.techniques.network.deep import LOOKS, DeepPlan
 from locum.techniques.network.plans import Net, Plan
 from locum.training import Job, Sample
+from locum.training.ensembles import distance_shape, pick_shares, row_weights, run_timed
 
 _ROWS_TO_JUDGE = 100  # a fold this large can rule out a plan alone
 _HOPELESS = 2.0  # times the best plan's squared error

@@ -11,7 +11,7 @@ from locum.numerics.index_sets import IndexSet
 from locum.numerics.leave_out import leave_one_out
 from locum.numerics.selection import refitted
 from locum.numerics.threads import serial_blas
-from locum.techniques._chaos import Regression, best_fit, degrees_of, inputs_of, regressions
+from locum.techniques.pce.regression import Regression, best_fit, degrees_of, inputs_of, regressions
 from locum.techniques.sparse_pce.bayes import Averaging, Ridge, Solution
 from locum.techniques.sparse_pce.forward import forward_selection
 from locum.techniques.sparse_pce.sweep import SOLVERS, Sweep

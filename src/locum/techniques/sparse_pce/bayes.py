@@ -13,7 +13,7 @@ import numpy as np
 from locum.numerics.arrays import IntMatrix, IntVector, Matrix, Vector
 from locum.numerics.index_sets import IndexSet, distinct, keys
 from locum.numerics.lapack import inverse_cholesky, times_triangle
-from locum.techniques._chaos import Regression
+from locum.techniques.pce.regression import Regression
 from locum.techniques.sparse_pce.forward import first_candidates
 from locum.techniques.sparse_pce.prior import Prior, Shrinkage, first_guess, traits
 from locum.training import Job

@@ -11,7 +11,7 @@ import numpy as np
 from locum.numerics.arrays import IntMatrix, IntVector, Matrix, Vector
 from locum.numerics.index_sets import IndexSet, distinct, keys
 from locum.numerics.selection import Path, first_greatest
-from locum.techniques._chaos import Regression
+from locum.techniques.pce.regression import Regression
 from locum.training import Job
 
 # These four are empirical.

@@ -10,7 +10,7 @@ from locum import limits
 from locum.numerics.arrays import IntMatrix, Matrix
 from locum.numerics.index_sets import IndexSet
 from locum.numerics.selection import Choice, Path, least_angle, matching_pursuit
-from locum.techniques._chaos import Regression
+from locum.techniques.pce.regression import Regression
 from locum.training import Job
 
 SOLVERS: dict[str, Callable[[Matrix, Path], Choice]] = {

@@ -11,14 +11,14 @@ from locum.forms.elementwise import constant
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector, Matrix
 from locum.numerics.grids import Factor, Grid, unfolded
-from locum.techniques._grids import LEAST_FILL, described, grid_of, input_names, level_folds, moved, snapped
-from locum.techniques._splines import Line, interpolation_variance
 from locum.techniques.gp import GP
 from locum.techniques.tensor.assembly import Layout, expanded, monotone
 from locum.techniques.tensor.bases import Basis, Kriging, Linear, Spline
 from locum.techniques.tensor.holes import Filled, fill_holes
 from locum.techniques.tensor.smoothing import Smoother, by_gcv, is_noisy, smoothed
+from locum.techniques.tensor.splines import Line, interpolation_variance
 from locum.training import Fit, Job, Request, Runs, Sample, Technique
+from locum.training.grids import LEAST_FILL, described, grid_of, input_names, level_folds, moved, snapped
 
 _BASES = ("auto", "spline", "piecewise_linear", "gp", "linear")
 _NEARLY_FULL = 0.75  # a factor whose inputs make this much of a grid is taken as that grid, with holes

@@ -13,8 +13,8 @@ from locum.forms.tensor_product import Axis, TensorProduct
 from locum.limits import require_memory
 from locum.numerics.arrays import Matrix, Vector
 from locum.numerics.grids import each_line, unfolded
-from locum.techniques._splines import clamped, interpolant
 from locum.techniques.tensor.bases import Basis, Spline
+from locum.techniques.tensor.splines import clamped, interpolant
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from locum.forms.tensor_product import Axis
 from locum.limits import require_memory
 from locum.numerics.arrays import Matrix, Vector
 from locum.numerics.grids import Factor, Grid
-from locum.techniques._splines import divided_differences, interpolant
+from locum.techniques.tensor.splines import divided_differences, interpolant
 from locum.techniques.tensor_gp.search import PROFILES, Process, likelihood_of, search
 from locum.training import Job
 

@@ -13,11 +13,11 @@ from locum.forms.tensor_product import Axis, TensorProduct
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector
 from locum.numerics.grids import Grid, outer
-from locum.techniques._grids import described, grid_of, level_folds, moved, snapped
 from locum.techniques.gp import GP
 from locum.techniques.tensor_gp.likelihood import GridSolved
 from locum.techniques.tensor_gp.search import PROFILES, Process, likelihood_of, search
 from locum.training import Fit, Job, Request, Runs, Sample, Technique
+from locum.training.grids import described, grid_of, level_folds, moved, snapped
 
 _SMALL_CORE = 4096  # up to here, the weights are kept as they are
 _HOLE_WORK = 5e8  # nodes times holes squared, which each step of the search costs

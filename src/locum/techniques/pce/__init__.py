@@ -12,7 +12,8 @@ from locum.errors import LocumError, find_name, listing
 from locum.numerics.arrays import IntMatrix, IntVector, Matrix
 from locum.numerics.index_sets import IndexSet, distinct, norms
 from locum.numerics.least_squares import LeastSquares
-from locum.techniques._chaos import (
+from locum.techniques.pce.degree_selection import Judge
+from locum.techniques.pce.regression import (
     Regression,
     best_fit,
     category_caps,
@@ -22,7 +23,6 @@ from locum.techniques._chaos import (
     ridge_priors,
     with_formula,
 )
-from locum.techniques._degree_choice import Judge
 from locum.training import Fit, Job, Request, Sample, Technique
 
 _HIGHEST_UNASKED = 30

@@ -7,7 +7,7 @@ import numpy as np
 
 from locum.numerics.arrays import IntVector, Mask, Matrix
 from locum.numerics.least_squares import LeastSquares
-from locum.techniques._chaos import Regression, distinct_values
+from locum.techniques.pce.regression import Regression, distinct_values
 
 _RARE = 0.2  # of the rows
 _MOST_EXCUSED = 0.25  # of the rows

@@ -9,7 +9,7 @@ from samples import grid, quiet_fit, smooth
 
 import locum
 from locum.numerics.grids import find_grid
-from locum.techniques._grids import level_folds
+from locum.training.grids import level_folds
 
 RANDOM = np.random.default_rng
 
