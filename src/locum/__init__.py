@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from locum import plot, problems
     from locum.analysis import formula, moments, propagate, sobol
     from locum.designs import design
-    from locum.modelling import Errors, Model, fit, load
+    from locum.model import Model, fit, load
     from locum.reporting import report
     from locum.studies import Command, adapt, suggest
     from locum.tables import read_table
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from locum.techniques.tensor import Tensor
     from locum.techniques.tensor_gp import TensorGP
     from locum.training import Technique
+    from locum.validation import Errors
 
 __version__ = "0.2.0"
 
@@ -75,7 +76,7 @@ __all__ = [
 _HOMES = {
     "analysis": ("formula", "moments", "propagate", "sobol"),
     "designs": ("design",),
-    "modelling": ("Errors", "Model", "fit", "load"),
+    "model": ("Errors", "Model", "fit", "load"),
     "reporting": ("report",),
     "studies": ("Command", "adapt", "suggest"),
     "tables": ("read_table",),

@@ -8,8 +8,8 @@ import pytest
 from samples import grid, quiet_fit, smooth
 
 import locum
+from locum.data.levels import level_folds
 from locum.numerics.grids import find_grid
-from locum.training.grids import level_folds
 
 RANDOM = np.random.default_rng
 

@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from locum.acquisition.search_space import Region
 from locum.designs.hypercube import latin_hypercube
+from locum.domain.failures import learn_failures
 from locum.forms import Form
-from locum.modelling.failures import learn_failures
 from locum.numerics.arrays import Mask, Matrix, Vector
 from locum.training import Job, Runs
 

@@ -8,7 +8,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.distance import cdist
 
 from locum.acquisition.search_space import Region
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Matrix, Vector
 
 MOST_POINTS = 1500  # the cost is cubic in them

@@ -12,7 +12,7 @@ from locum.acquisition.availability import Ground
 from locum.acquisition.coverage import MOST_POINTS, Coverage
 from locum.acquisition.goal import Belief, Goal
 from locum.acquisition.optimizer import highest
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Matrix, Vector
 from locum.training import Job
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import log_ndtr, stdtr
 
 from locum.errors import LocumError, find_name
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Matrix, Vector
 
 

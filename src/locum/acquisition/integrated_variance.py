@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from locum.acquisition.availability import Ground, fill_gaps
 from locum.acquisition.coverage import MOST_POINTS, Coverage
 from locum.acquisition.goal import Limit, chance_of_meeting
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.training import Job
 

@@ -6,7 +6,7 @@ from locum.acquisition.availability import Ground, extend_hypercube
 from locum.acquisition.expected_improvement import Seeker
 from locum.acquisition.goal import Goal
 from locum.acquisition.integrated_variance import refining_points
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Matrix
 from locum.numerics.threads import one_core
 

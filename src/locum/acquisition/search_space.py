@@ -11,11 +11,11 @@ from scipy.spatial import KDTree
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from locum.data.collinearity import LinearRelation
+from locum.data.columns import as_codes
 from locum.errors import LocumError, find_name
 from locum.inputs import Input, InputSpace, Marginal, Variable, as_marginal
-from locum.modelling import Model
-from locum.modelling.columns import as_codes
-from locum.modelling.ties import Tie
+from locum.model import Model
 from locum.numerics.arrays import Mask, Matrix, Vector
 
 _TAIL = 1e-3  # of an unbounded distribution, beyond which no run is placed
@@ -30,7 +30,7 @@ class Region:
     space: InputSpace
     free: list[int]
     held: dict[int, float] = field(default_factory=dict)
-    ties: tuple[tuple[Tie, Input], ...] = ()
+    ties: tuple[tuple[LinearRelation, Input], ...] = ()
     model: Model | None = None
 
     @staticmethod

@@ -7,7 +7,7 @@ import numpy as np
 
 from locum.errors import find_name, listing, optional_module
 from locum.export.names import distinct, identifier
-from locum.modelling import Model
+from locum.model import Model
 
 om: Any = optional_module("openmdao.api", "The OpenMDAO component", "openmdao")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError, find_name, listing
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Vector
 
 

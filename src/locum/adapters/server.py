@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from locum.errors import LocumError, listing
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Vector
 
 _MOST_BYTES = 2**24

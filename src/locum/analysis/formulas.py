@@ -2,7 +2,7 @@
 
 from locum.errors import LocumError, find_name
 from locum.forms.polynomial import Polynomial
-from locum.modelling import Model
+from locum.model import Model
 from locum.training.formula import formula_of, quoted
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from locum.data.reading import specs_by_input
 from locum.errors import LocumError, find_name, listing
 from locum.inputs import Input, Marginal, as_marginal
-from locum.modelling import Model
-from locum.modelling.intake import specs_by_input
+from locum.model import Model
 
 _NOTABLE_CORRELATION = 0.3
 

@@ -12,7 +12,7 @@ from locum.analysis.marginals import correlation_notices, marginals_of
 from locum.errors import LocumError, listing, notify
 from locum.forms import Form
 from locum.inputs import Marginal
-from locum.modelling import Model, require_model
+from locum.model import Model, require_model
 from locum.numerics.arrays import Mask, Matrix, Vector
 
 REPLICATES = 8  # independent randomisations of one Sobol sequence, whose scatter gives the sampling error

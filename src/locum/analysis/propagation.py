@@ -9,7 +9,7 @@ import numpy as np
 
 from locum.analysis.population import Population, Statistic
 from locum.errors import LocumError, find_name, listing
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Matrix, Vector
 
 _MOST_SAMPLES = 2**19

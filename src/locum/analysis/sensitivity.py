@@ -11,7 +11,7 @@ from locum.analysis import pick_freeze
 from locum.analysis.exact import Expansion, Transfers, decompositions
 from locum.analysis.population import Population, Statistic, pooled
 from locum.errors import LocumError, find_name, listing, notify
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Mask, Matrix, Vector
 
 _MOST_SAMPLES = 2**16

@@ -8,7 +8,7 @@ import numpy as np
 
 from locum.analysis.exact import decompositions
 from locum.analysis.population import Population, Statistic, pooled
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Matrix, Vector
 
 _MOST_SAMPLES = 2**18

@@ -25,7 +25,7 @@ def export(
     check_destination(target, model_file)
 
     from locum.export import export as write
-    from locum.modelling import load
+    from locum.model import load
 
     options: dict[str, bool] = {} if binary else {"binary": False}
     options |= {name: True for name, given in [("packed", packed), ("category_names", category_names)] if given}

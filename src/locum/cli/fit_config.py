@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from locum.errors import LocumError, find_name
-from locum.modelling import fit, load
+from locum.model import fit, load
 from locum.tables import Reading
 from locum.techniques import technique_class
 from locum.training import Technique

@@ -16,7 +16,7 @@ from locum.cli.arguments import split_names
 from locum.cli.console import tell
 from locum.cli.fit_config import FIT_OPTIONS, reading_in
 from locum.errors import LocumError, LocumWarning, find_name, listing, notify, optional_module
-from locum.modelling import Model, fit
+from locum.model import Model, fit
 from locum.tables import Table, open_table, roles
 from locum.training.tasks import interrupted_since, keeping_best_on_interrupt
 

@@ -4,14 +4,14 @@ from locum.cli.arguments import AsJson, ModelFile
 from locum.cli.console import show, show_json, show_table
 
 if TYPE_CHECKING:
-    from locum.modelling import Model
+    from locum.model import Model
 
 
 def info(model_file: ModelFile, as_json: AsJson = False) -> None:
     """Describe a model: its inputs, errors and history."""
     from locum.cli.summary import show_summary
-    from locum.modelling import load
-    from locum.modelling.summary import INPUT_HEADINGS, input_cells
+    from locum.model import load
+    from locum.model.summary import INPUT_HEADINGS, input_cells
 
     model = load(model_file)
     if as_json:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from locum.errors import LocumError, listing, notify
-from locum.modelling import Model
+from locum.model import Model
 from locum.tables import Reading, Table, open_table, roles
 
 

@@ -34,7 +34,7 @@ def predict(
     arguments.check_destination(output, model_file, table)
 
     from locum.cli.predictions import Wanted, predictions
-    from locum.modelling import load
+    from locum.model import load
     from locum.tables import table_pieces, write_csv
 
     model, wanted = load(model_file), Wanted(std, interval, noise, gradient)

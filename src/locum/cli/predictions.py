@@ -9,7 +9,7 @@ import pandas as pd
 
 from locum.cli.points import input_frame
 from locum.errors import listing, notify
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Mask
 from locum.tables import Table
 

@@ -14,7 +14,7 @@ def report(
     check_destination(target, model_file)
 
     from locum import reporting
-    from locum.modelling import load
+    from locum.model import load
 
     reporting.report(load(model_file), target)
     show(f"Wrote {target}")

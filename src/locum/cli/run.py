@@ -7,7 +7,7 @@ from locum.cli.arguments import StudyFile, check_destination, csv_destination
 from locum.cli.console import show, tell
 
 if TYPE_CHECKING:
-    from locum.modelling import Model
+    from locum.model import Model
 
 _REASONS = {
     "tolerance": "the tolerance of {tolerance} is met",

@@ -17,7 +17,7 @@ def serve(
     """Answer UM-Bridge clients with a model, until Ctrl-C. Prints its URL."""
     from locum.adapters import Server
     from locum.errors import listing
-    from locum.modelling import load
+    from locum.model import load
 
     model = load(model_file)
     with Server(model, name, host, port) as server, suppress(KeyboardInterrupt):

@@ -26,7 +26,7 @@ def sobol(
 ) -> None:
     """Show how much of each output's variance each input explains."""
     from locum import analysis
-    from locum.modelling import load
+    from locum.model import load
 
     model = load(model_file)
     groups = _groups(group or [], model.input_names)

@@ -7,7 +7,7 @@ from typing import Any
 
 from locum.cli.fit_config import read_toml, technique_from, with_nones
 from locum.errors import LocumError, find_name
-from locum.modelling import load
+from locum.model import load
 from locum.studies import Command, adapt
 from locum.studies.settings import FIT_OPTIONS
 

@@ -10,7 +10,7 @@ from locum.cli.arguments import CsvFile, ModelFile, check_destination, csv_desti
 from locum.errors import LocumError, find_name
 
 if TYPE_CHECKING:
-    from locum.modelling import Model
+    from locum.model import Model
 
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
 _BELOW = re.compile(rf"(?:{_NUMBER}(?:<=?|≤))?(.+?)(?:(?:<=?|≤){_NUMBER})?")
@@ -39,7 +39,7 @@ def suggest(
 
     from locum import studies
     from locum.cli.points import input_frame
-    from locum.modelling import load
+    from locum.model import load
     from locum.tables import Reading, open_table, write_csv
 
     model = load(model_file)

@@ -2,8 +2,9 @@
 
 from locum.cli.console import show, show_table
 from locum.errors import listing
-from locum.modelling import Errors, Model
-from locum.modelling.summary import OutputSummary, summarise, unused_columns
+from locum.model import Model
+from locum.model.summary import OutputSummary, summarise, unused_columns
+from locum.validation import Errors
 
 _MOST_OUTPUTS = 40
 

@@ -21,7 +21,7 @@ def validate(
     """Measure a model's errors on a test set."""
     from locum.cli.points import test_set
     from locum.cli.summary import show_errors
-    from locum.modelling import load
+    from locum.model import load
 
     model = load(model_file)
     reading = reading_of(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing)

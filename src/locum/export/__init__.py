@@ -12,7 +12,7 @@ from locum.errors import LocumError, listing
 from locum.export.contents import Contents
 from locum.export.text import BANNER
 from locum.files import replacing
-from locum.modelling import Model
+from locum.model import Model
 
 __all__ = ["TARGETS", "export"]
 

@@ -11,7 +11,7 @@ from locum.errors import LocumError
 from locum.forms import Form
 from locum.forms.expression import Expr, apply
 from locum.inputs import Input
-from locum.modelling import Model
+from locum.model import Model
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter
 
+from locum.data.reading import read_outputs
 from locum.errors import LocumError
-from locum.modelling import Model
-from locum.modelling.intake import read_outputs
-from locum.modelling.summary import figure
+from locum.model import Model
+from locum.model.summary import figure
 from locum.numerics.arrays import Matrix, Vector
 from locum.plot.canvas import BLUE, GREY, Column, axes_or_new, has_test_set, label, output_position, plain, position
 

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from locum.errors import LocumError, find_name
-from locum.modelling import Model, require_model
-from locum.modelling.summary import described
+from locum.model import Model, require_model
+from locum.model.summary import described
 
 type Column = str | int | None
 

@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from locum.errors import LocumError
 from locum.forms.polynomial import Polynomial
 from locum.forms.products import Products
-from locum.modelling import Model
-from locum.modelling.building import build_quietly
+from locum.model import Model
+from locum.model.building import build_quietly
 from locum.plot import canvas
 from locum.plot.canvas import (
     BLUE,

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from locum.errors import LocumError
-from locum.modelling import Model
+from locum.model import Model
 from locum.plot.canvas import GREY, Column, axes_or_new, draw_repeats, has_test_set, model_list, plain, position
 
 

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from locum.errors import LocumError
 from locum.inputs import Input
-from locum.modelling import Model
+from locum.model import Model
 from locum.numerics.arrays import Mask, Matrix, Vector
 from locum.plot.canvas import BLUE, ORANGE, Column, figure_or_new, label, output_position, plain, position
 

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 
 from locum import analysis
 from locum.errors import LocumError
-from locum.modelling import Model
-from locum.modelling.summary import described
+from locum.model import Model
+from locum.model.summary import described
 from locum.plot.canvas import BLUE, GREY, ORANGE, Column, axes_or_new, label, plain, position
 
 _MOST_BARS = 12

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from locum.data.columns import Table, is_pandas
 from locum.errors import LocumError, listing
 from locum.inputs import Marginal
-from locum.modelling.columns import Table, is_pandas
 from locum.numerics.arrays import Matrix
 
 

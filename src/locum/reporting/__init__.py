@@ -9,8 +9,8 @@ import jinja2
 from locum import __version__
 from locum.errors import LocumError, LocumWarning
 from locum.files import replacing
-from locum.modelling import Model, require_model
-from locum.modelling.summary import INPUT_HEADINGS, OutputSummary, described, input_cells, summarise
+from locum.model import Model, require_model
+from locum.model.summary import INPUT_HEADINGS, OutputSummary, described, input_cells, summarise
 from locum.reporting import verdict
 from locum.reporting.figures import figures_of
 from locum.reporting.statistics import Statistics

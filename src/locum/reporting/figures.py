@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from locum import plot
 from locum.errors import LocumError, listing
-from locum.modelling import Model
+from locum.model import Model
 from locum.plot.canvas import PANEL
 from locum.plot.chaos import expansion_of
 from locum.plot.slices import USUAL_INPUTS, nominal_point, sections_size

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from locum.analysis import Propagation, SobolIndices, propagate, sobol
 from locum.errors import LocumError
-from locum.modelling import Model
+from locum.model import Model
 
 _FAR_OUTSIDE = 0.2  # of the inputs' probability
 _OFTEN_FAILING = 0.01

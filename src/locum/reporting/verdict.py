@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from locum.errors import listing
-from locum.modelling import Model
-from locum.modelling.summary import USELESS_RRMS, OutputSummary, described, unused_columns
+from locum.model import Model
+from locum.model.summary import USELESS_RRMS, OutputSummary, described, unused_columns
 from locum.reporting.statistics import Statistics
 
 _GRADES = ((0.01, "Very accurate"), (0.05, "Accurate"), (0.2, "Fair"), (USELESS_RRMS, "Rough"))

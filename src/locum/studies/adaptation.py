@@ -19,8 +19,8 @@ from locum.execution.dispatch import Dispatcher
 from locum.execution.journal import Journal, describe, opened
 from locum.execution.simulator import Simulator, user_values
 from locum.inputs import InputSpace
-from locum.modelling import Model
-from locum.modelling.progress import Progress
+from locum.model import Model
+from locum.model.progress import Progress
 from locum.problems import Problem
 from locum.studies.history import Ledger, Start
 from locum.studies.loop import Study

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from locum.data.columns import Table, is_pandas
+from locum.data.reading import check_aligned
 from locum.errors import LocumError, find_name, listing
 from locum.execution.journal import Journal, is_journal
 from locum.execution.outcome import Outcome, Outputs
 from locum.inputs import Input, InputSpace
-from locum.modelling import Model, load
-from locum.modelling.columns import Table, is_pandas
-from locum.modelling.intake import check_aligned
+from locum.model import Model, load
 from locum.numerics.arrays import Matrix
 from locum.training import Runs
 

@@ -16,7 +16,7 @@ from locum.errors import LocumError
 from locum.execution.dispatch import Dispatcher
 from locum.execution.journal import Journal
 from locum.execution.simulator import user_values
-from locum.modelling import Model
+from locum.model import Model
 from locum.studies.history import Ledger, Start, points_of
 from locum.studies.progress import Status
 from locum.studies.settings import Settings

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from locum.execution.journal import Journal
-from locum.modelling.progress import Progress
+from locum.model.progress import Progress
 
 
 @dataclass(frozen=True)

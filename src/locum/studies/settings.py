@@ -14,12 +14,12 @@ from locum.designs.hypercube import latin_hypercube
 from locum.designs.plan import whole_number
 from locum.errors import LocumError, LocumWarning, find_name
 from locum.inputs import InputSpace
-from locum.modelling import Model, fit
-from locum.modelling.constraints import read_bounds
-from locum.modelling.options import Options
+from locum.model import Model, fit
+from locum.model.options import Options
 from locum.studies.history import inputs_of
 from locum.techniques import as_technique
 from locum.training import Runs, Technique
+from locum.wrappers.bounds import read_bounds
 
 # What `fit` takes for each row cannot be known for runs that are yet to be made.
 _NOT_FOR_STUDIES = ("x", "y", "technique", "inputs", "weights", "gradients", "seed", "executor", "progress")

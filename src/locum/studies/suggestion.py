@@ -11,7 +11,7 @@ from locum.acquisition.rule import next_points
 from locum.acquisition.search_space import Region
 from locum.designs.plan import whole_number
 from locum.errors import LocumError, listing, notify
-from locum.modelling import Model, require_model
+from locum.model import Model, require_model
 from locum.numerics.arrays import Matrix
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from locum.errors import notify
 from locum.execution.journal import Journal
 from locum.execution.outcome import finite_or_none
 from locum.execution.simulator import user_values
-from locum.modelling import Model
+from locum.model import Model
 from locum.studies.history import Ledger
 from locum.studies.settings import Settings
 

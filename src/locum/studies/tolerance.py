@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from locum.acquisition.availability import Ground
 from locum.execution.outcome import finite_or_none
-from locum.modelling import Model
-from locum.training.runs import varies
+from locum.model import Model
+from locum.numerics.arrays import varies
 
 _PROBES = 4096
 _EARLIER = 4.0  # how far above the tolerance the estimate may have been before the latest runs

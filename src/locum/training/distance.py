@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from locum.data.runs import Runs
 from locum.forms import Form, Kernel, KernelSum, Posterior, Products, chain
 from locum.forms.elementwise import FILL, elementwise
 from locum.forms.kernels import MATERN
 from locum.training.job import Job
-from locum.training.runs import Runs
 from locum.training.scaling import Scaling, Transform
 
 _POINTS = 256

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from locum.data.runs import Runs
 from locum.errors import LocumError
-from locum.numerics.arrays import Matrix
+from locum.numerics.arrays import Matrix, varies
 from locum.training.job import Job
 from locum.training.pipeline import train
-from locum.training.runs import Runs, varies
 from locum.training.scaling import Transform
 from locum.training.technique import Fit, Request, Strategy, Technique
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from locum.numerics.arrays import IntVector, Matrix
-from locum.training.runs import varies
+from locum.numerics.arrays import IntVector, Matrix, varies
 
 _SPREAD_ROWS = 5000  # beyond this, chance spreads them well enough
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from locum.data.levels import LEAST_FILL
 from locum.errors import LocumError
 from locum.forms import Form
-from locum.numerics.arrays import IntVector, Matrix
+from locum.numerics.arrays import Matrix
 from locum.numerics.grids import Factor, Grid, find_grid
-from locum.training import Runs, Sample
+from locum.training import Sample
 
-LEAST_FILL = 0.02
 _ON_NODE = 1e-11
 
 
@@ -55,35 +55,3 @@ def snapped(grid: Grid, x: Matrix) -> Matrix | None:
 def moved(sample: Sample, nodes: Matrix, form: Form) -> Matrix:
     """The outputs carried from the rows to their nodes, along a fit."""
     return sample.y + form(nodes) - form(sample.x)
-
-
-def level_folds(runs: Runs, count: int, grid: Grid | None = None) -> list[IntVector] | None:
-    """Folds that each leave out some whole levels of every factor; so they overlap where those cross.
-
-    A row left out alone is surrounded by its own lines of the grid, which flatters. An end level, or two
-    neighbours, would measure extrapolation or a gap three times as wide. A category cannot be predicted.
-    """
-    grid = grid or find_grid(runs.x, least_fill=LEAST_FILL)
-    if grid is None:
-        return None
-    inner = [_inner(each, nodes, runs) for each, nodes in zip(grid.factors, grid.nodes(runs.x), strict=True)]
-    count = min(count, sum(map(len, inner)))
-    folds = [np.zeros(len(runs), bool) for _ in range(count)]
-    turn = 0
-    for factor, levels in zip(grid.factors, inner, strict=True):
-        fold = np.full(factor.size, -1)
-        fold[levels] = (turn + np.arange(len(levels))) % max(count, 1)
-        turn += len(levels)
-        for k in np.unique(fold[levels]):
-            folds[k] |= (fold == k)[factor.levels]
-    return [np.flatnonzero(rows) for rows in folds if 0 < rows.sum() <= len(runs) - 2] or None
-
-
-def _inner(factor: Factor, nodes: Matrix, runs: Runs) -> IntVector:
-    """The levels that the others can predict: one stays for each category and each end of an input."""
-    needed = np.zeros(factor.size, bool)
-    for j, values in zip(factor.columns, nodes.T, strict=True):
-        for value in np.unique(values) if runs.inputs[j].categories else (values.min(), values.max()):
-            holders = np.flatnonzero(values == value)
-            needed[holders[len(holders) // 2]] = True
-    return np.flatnonzero(~needed)

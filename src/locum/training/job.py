@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from locum.data.runs import Runs, subsample
 from locum.numerics.arrays import IntVector
 from locum.training.folds import split
-from locum.training.runs import Runs
 from locum.training.scaling import Sample, Transform
 from locum.training.tasks import interrupted_since
 
@@ -63,4 +63,4 @@ class Job:
 
     def subsample(self, rows: int, most: int) -> IntVector:
         """At most `most` rows at random, in their order."""
-        return np.arange(rows) if rows <= most else np.sort(self.random(2).choice(rows, most, replace=False))
+        return subsample(rows, most, self.seed)

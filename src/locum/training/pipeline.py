@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from locum.data.runs import Runs
 from locum.errors import LocumError
 from locum.forms import chain
 from locum.forms.elementwise import constant
 from locum.inputs import Input
-from locum.numerics.arrays import IntVector, Matrix, Vector
+from locum.numerics.arrays import IntVector, Matrix, Vector, varies
 from locum.training.distance import distance_variance
 from locum.training.job import Job
-from locum.training.runs import Runs, varies
 from locum.training.scaling import Scaling, Transform
 from locum.training.stacking import scaled_misses, stacked
 from locum.training.tasks import run_tasks

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from locum.data.runs import Runs, rows_of
 from locum.forms import Elementwise, Form, chain, multiplied
 from locum.forms.elementwise import EXP, IDENTITY, IS_ZERO, LOG, SQUARE, elementwise
 from locum.inputs import Input, Marginal
-from locum.numerics.arrays import Cube, IntVector, Mask, Matrix, Vector
-from locum.training.runs import Runs, rows_of, span, varies
+from locum.numerics.arrays import Cube, IntVector, Mask, Matrix, Vector, span, varies
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from locum.data.runs import Runs
 from locum.forms import Affine, Form, chain, stack, summed
 from locum.forms.elementwise import SQUARE, elementwise
-from locum.numerics.arrays import Matrix, Vector
-from locum.training.runs import Runs, varies
+from locum.numerics.arrays import Matrix, Vector, varies
 from locum.training.technique import Fit
 
 _PER_HYPERPARAMETER = 4.0  # log error, for a hyperparameter per row

@@ -6,11 +6,11 @@ from enum import Enum
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
+from locum.data.runs import Runs
 from locum.errors import LocumError, listing
 from locum.forms import Form
 from locum.numerics.arrays import IntVector, Matrix
 from locum.training.job import Job
-from locum.training.runs import Runs
 from locum.training.scaling import Sample
 
 

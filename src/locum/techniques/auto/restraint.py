@@ -6,9 +6,8 @@ import numpy as np
 
 from locum.forms import Form, chain, summed
 from locum.forms.elementwise import SOFTPLUS, TANH, elementwise
-from locum.numerics.arrays import Vector
+from locum.numerics.arrays import Vector, span, varies
 from locum.training import Fit, Job, Runs
-from locum.training.runs import span, varies
 
 _FEW_ROWS = 10
 _REACH = 2.0  # how many times their range a model may go beyond the outputs, or stray from its anchor

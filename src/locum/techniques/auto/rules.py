@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from locum.numerics.arrays import varies
 from locum.numerics.grids import Grid, find_grid
 from locum.techniques import technique_class
 from locum.techniques.auto.contest import Contest
@@ -14,7 +15,6 @@ from locum.techniques.gp import GP
 from locum.training import Job, Runs, Technique, Transform
 from locum.training.distillation import Distilled
 from locum.training.pipeline import ranked_transforms
-from locum.training.runs import varies
 
 _EXACT_GP_ROWS = 2500  # above this the sparse process takes over
 _GRID_ROWS = 1000  # from here on, a grid's structure is what makes the fit affordable

@@ -8,12 +8,11 @@ import numpy as np
 from locum.forms import Form, chain, multiplied, scaled, summed
 from locum.forms.blend import Blend, Crossfade
 from locum.forms.elementwise import SQUARE, constant, elementwise
-from locum.numerics.arrays import IntVector, Matrix
+from locum.numerics.arrays import IntVector, Matrix, varies
 from locum.techniques import as_technique
 from locum.techniques.mixture.splits import Cluster, Split, divisible
 from locum.training import Fit, Job, Request, Runs, Strategy, Technique, train
 from locum.training.ensembles import run_timed
-from locum.training.runs import varies
 
 _MOST_REGIMES = 8
 _PROCESS_ROWS = 1500  # the default expert is an exact process up to here

@@ -8,14 +8,13 @@ from scipy.special import entr
 from locum.forms import Form, chain, scaled
 from locum.forms.elementwise import elementwise
 from locum.inputs import Input
-from locum.numerics.arrays import IntVector, Mask, Matrix, Vector
+from locum.numerics.arrays import IntVector, Mask, Matrix, Vector, varies
 from locum.techniques.gp import GP
 from locum.techniques.mixture.regimes import find_regimes
 from locum.training import Fit, Job, Runs, Scaling, Transform, train
 from locum.training.classifier import log_odds
 from locum.training.ensembles import row_precision
 from locum.training.features import input_relevance
-from locum.training.runs import varies
 
 _SEARCH_ROWS = (200, 300, 400, 600, 1000)  # by effort
 _GATE_ROWS, _POOL_ROWS = 2000, 100_000

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from locum.data.levels import level_folds
 from locum.errors import LocumError, listing
 from locum.forms.tension_curve import LEAST_TENSION, TensionCurve
 from locum.numerics.arrays import IntVector, Vector
 from locum.techniques.tension_spline.shape import MOST_TENSION, Shape, continuous_slopes
 from locum.techniques.tensor.splines import Line, interpolant, interpolation_variance
 from locum.training import Fit, Job, Request, Runs, Sample, Technique
-from locum.training.grids import level_folds
 
 _GROWTH = 1.25  # of a broken interval's tension in each round
 _ROUNDS = 60

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from locum.data.levels import LEAST_FILL, level_folds
 from locum.errors import LocumError, find_name, listing
 from locum.forms import Form, stack, summed
 from locum.forms.elementwise import constant
@@ -18,7 +19,7 @@ from locum.techniques.tensor.holes import Filled, fill_holes
 from locum.techniques.tensor.smoothing import Smoother, by_gcv, is_noisy, smoothed
 from locum.techniques.tensor.splines import Line, interpolation_variance
 from locum.training import Fit, Job, Request, Runs, Sample, Technique
-from locum.training.grids import LEAST_FILL, described, grid_of, input_names, level_folds, moved, snapped
+from locum.training.grids import described, grid_of, input_names, moved, snapped
 
 _BASES = ("auto", "spline", "piecewise_linear", "gp", "linear")
 _NEARLY_FULL = 0.75  # a factor whose inputs make this much of a grid is taken as that grid, with holes

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from locum.data.levels import level_folds
 from locum.errors import LocumError
 from locum.forms import Form, chain, scaled
 from locum.forms.elementwise import constant, elementwise
@@ -17,7 +18,7 @@ from locum.techniques.gp import GP
 from locum.techniques.tensor_gp.likelihood import GridSolved
 from locum.techniques.tensor_gp.search import PROFILES, Process, likelihood_of, search
 from locum.training import Fit, Job, Request, Runs, Sample, Technique
-from locum.training.grids import described, grid_of, level_folds, moved, snapped
+from locum.training.grids import described, grid_of, moved, snapped
 
 _SMALL_CORE = 4096  # up to here, the weights are kept as they are
 _HOLE_WORK = 5e8  # nodes times holes squared, which each step of the search costs

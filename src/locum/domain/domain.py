@@ -1,0 +1,145 @@
+"""The region that a model's runs fill, as a smooth signed distance to its edge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from locum.data.collinearity import LinearRelation, find_collinear_inputs
+from locum.data.runs import informative
+from locum.domain.boundary import find_cuts, reach, tailedness
+from locum.forms import Affine, Form, Record, chain, register, stack
+from locum.forms.elementwise import EXP, FILL, IDENTITY, IS_ZERO, LOG, SQUARE, constant, elementwise
+from locum.forms.record import within
+from locum.inputs import Input
+from locum.numerics.arrays import IntVector, Matrix, Vector, span, varies
+from locum.training import Runs
+
+_SHARPNESS = 100.0  # of the soft maximum, by half an input's range
+_KNEE = 300.0  # three half-ranges outside, the margin starts to grow only as a logarithm
+_ROOM = 2.0  # how far inside a point is that keeps a tie or a fixed input, in half-ranges
+
+
+@register("domain")
+@dataclass(frozen=True, eq=False, repr=False)
+class Domain(Record):
+    """`form` is the margin: the distance to the edge of the data in shares of the inputs' ranges, positive
+    inside. The inputs numbered `fixed` always had the `values`, and those in `ties` followed from others."""
+
+    form: Form
+    fixed: IntVector
+    values: Vector
+    ties: tuple[LinearRelation, ...]
+
+    def check(self) -> None:
+        self.require(self.form.n_out == 1 and len(self.fixed) == len(self.values), "its sizes differ")
+        named = [self.fixed, *(np.append(tie.sources, tie.input) for tie in self.ties)]
+        self.require(within(np.concatenate(named), self.form.n_in), "it names an unknown input")
+
+    @staticmethod
+    def of(runs: Runs) -> Domain:
+        x = runs.x[informative(runs)]
+        ties = find_collinear_inputs(runs.inputs, x)
+        low = span(x)[0]
+        fixed = np.flatnonzero(~varies(x) & np.isfinite(low))
+        free = varies(x) & [not each.categories for each in runs.inputs]
+        free[[tie.input for tie in ties]] = False
+        excesses = [
+            *_beyond_edges(x, np.flatnonzero(free)),
+            *_off_values(runs.inputs, fixed, low),
+            *(_off_tie(tie, len(runs.inputs)) for tie in ties),
+            *_untried_categories(runs.inputs, x),
+        ]
+        margin = _margin(stack(excesses)) if excesses else constant(len(runs.inputs), 0.5)
+        return Domain(margin, fixed, low[fixed], ties)
+
+    @property
+    def free(self) -> IntVector:
+        """The positions of the inputs that are neither fixed nor tied."""
+        return np.delete(np.arange(self.form.n_in), [*self.fixed, *(tie.input for tie in self.ties)])
+
+    def completed(self, points: Matrix) -> Matrix:
+        """A copy of encoded points, with the fixed and tied inputs set as the runs had them."""
+        points = np.array(points, float)
+        points[:, self.fixed] = self.values
+        for tie in self.ties:
+            points[:, tie.input] = tie.value(points)
+        return points
+
+
+def _margin(excesses: Form) -> Form:
+    """Minus a soft maximum that never exceeds the true one, so that every run is inside."""
+    count = excesses.n_out
+    return chain(
+        excesses,
+        elementwise(count, EXP, scale=_SHARPNESS, knee=_KNEE),
+        Affine(np.full((1, count), 1 / (count + 0.1)), np.zeros(1)),
+        elementwise(1, LOG, knee=1e-300, gain=-0.5 / _SHARPNESS),
+    )
+
+
+def _beyond_edges(x: Matrix, free: IntVector) -> list[Form]:
+    if not (count := len(free)):
+        return []
+    box = _box(x, free)
+    z = box(x)
+    twice, signs = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
+    tailed = tailedness(z)
+    tailed = np.maximum(tailed, tailed.mean() ** 2)  # a column of few values may look abrupt by chance
+    limits = [reach(sign * z[:, j, None], 2 * count, tailed[j])[0] for j, sign in zip(twice, signs, strict=True)]
+    edges = [elementwise(count, sources=twice, gain=signs, offset=-np.minimum(limits, 2.5))]
+    matrix, offset = find_cuts(z, np.random.default_rng(0))
+    if len(offset):
+        powers = elementwise(count, np.repeat([IDENTITY, SQUARE], count), sources=twice)
+        return [chain(box, stack([*edges, chain(powers, Affine(matrix, offset))]))]
+    return [chain(box, *edges)]
+
+
+def _box(x: Matrix, free: IntVector) -> Form:
+    """The free inputs in [−1, 1]: as logs where they crowd at the low end, and 0 where missing."""
+    low, high = (side[free] for side in span(x))
+    logged = (low > 0) & (high > 4 * low)
+    logged[logged] = [_evener_as_log(x[:, j]) for j in free[logged]]
+    start, end = (np.log(side, out=side.copy(), where=logged) for side in (low, high))
+    centre, half = start / 2 + end / 2, end / 2 - start / 2
+    box = elementwise(
+        x.shape[1],
+        np.where(logged, LOG, IDENTITY),
+        sources=free,
+        shift=np.where(logged, 0.0, centre),
+        knee=np.where(logged, low / 100, 0.0),
+        gain=1 / half,
+        offset=np.where(logged, -centre / half, 0.0),
+    )
+    return chain(box, elementwise(len(free), FILL)) if np.isnan(x).any() else box
+
+
+def _evener_as_log(values: Vector) -> bool:
+    def skewness(column: Vector) -> float:
+        return float((((column - column.mean()) / column.std()) ** 3).mean())
+
+    values = values[np.isfinite(values)]
+    return skewness(values) > max(0.7, 2 * abs(skewness(np.log(values))))
+
+
+def _off_values(inputs: Sequence[Input], fixed: IntVector, values: Vector) -> list[Form]:
+    if not len(fixed):
+        return []
+    slack = np.maximum(1e-6 * abs(values[fixed]), 1e-30)  # single precision still counts as the value
+    filled = elementwise(len(inputs), FILL, sources=fixed, knee=values[fixed])
+    off = elementwise(len(fixed), SQUARE, shift=values[fixed], scale=1 / slack, gain=_ROOM, offset=-_ROOM)
+    return [chain(filled, off)]
+
+
+def _off_tie(tie: LinearRelation, inputs: int) -> Form:
+    terms = elementwise(inputs, sources=[tie.input, *tie.sources])
+    miss = Affine(np.append(-1.0, tie.coefficients)[None], np.array([tie.offset]))
+    return chain(terms, miss, elementwise(1, SQUARE, scale=1 / tie.slack, gain=_ROOM, offset=-_ROOM))
+
+
+def _untried_categories(inputs: Sequence[Input], x: Matrix) -> list[Form]:
+    return [
+        elementwise(len(inputs), IS_ZERO, sources=[j] * len(codes), shift=codes, gain=2 * _ROOM, offset=-_ROOM)
+        for j, each in enumerate(inputs)
+        if each.categories and len(codes := np.setdiff1d(np.arange(len(each.categories)), x[:, j]))
+    ]

@@ -1,0 +1,86 @@
+"""How far predictions are from the truth."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from locum.data.runs import Runs
+from locum.errors import find_name
+from locum.numerics.arrays import Matrix, Vector, varies
+
+METRICS = ("rrms", "rms", "r2", "mean", "median", "q95", "q99", "max", "coverage", "relative_l2")
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Error measures: numbers for a 1-D y, else arrays by output; `errors["cl"]` gives one output's.
+
+    `rrms` is `rms` over the standard deviation of the true values, so 1 is no better than their mean, and
+    `r2` is 1 − rrms²; both are NaN for a constant. `mean`, `median`, `q95`, `q99` and `max` describe the
+    absolute errors. `coverage` is the share of rows inside the 95% interval for a new observation, and
+    `relative_l2` is the norm of the errors over that of the true values.
+    """
+
+    outputs: tuple[str, ...]
+    rrms: Any
+    rms: Any
+    r2: Any
+    mean: Any
+    median: Any
+    q95: Any
+    q99: Any
+    max: Any
+    coverage: Any
+    relative_l2: Any
+
+    @staticmethod
+    def of(table: Matrix, outputs: tuple[str, ...], flat: bool) -> Errors:
+        """From a row of `METRICS` for each output."""
+        return Errors(outputs, *(table[0].tolist() if flat else table.T.copy()))
+
+    def __getitem__(self, output: str | int) -> Errors:
+        o = output if isinstance(output, int) else find_name(output, self.outputs, "output")
+        return Errors((self.outputs[o],), *(float(np.ravel(getattr(self, name))[o]) for name in METRICS))
+
+    def as_dict(self) -> dict[str, dict[str, float]]:
+        """`{output: {metric: value}}`."""
+        table = np.column_stack([getattr(self, name) for name in METRICS]).tolist()
+        return {name: dict(zip(METRICS, row, strict=True)) for name, row in zip(self.outputs, table, strict=True)}
+
+    def __repr__(self) -> str:
+        def shown(value: Any) -> str:
+            return np.array2string(np.asarray(value), formatter={"float_kind": "{:.3g}".format}, threshold=8)
+
+        return f"Errors({', '.join(f'{name}={shown(getattr(self, name))}' for name in METRICS)})"
+
+
+def measure(true: Matrix, predicted: Matrix, weights: Vector | None, covered: Matrix | None = None) -> Matrix:
+    """A row of `METRICS` for each output. `covered` says which true values lie in their intervals."""
+    if not len(true):
+        return np.full((true.shape[1], len(METRICS)), np.nan)
+
+    def mean(values: Matrix) -> Vector:
+        return np.average(values, axis=0, weights=weights)
+
+    with np.errstate(all="ignore"):
+        misses = abs(predicted - true)
+        rms = np.sqrt(mean(misses**2))
+        rrms = np.where(varies(true), rms / np.sqrt(mean((true - mean(true)) ** 2)), np.nan)
+        if weights is None or not np.ptp(weights):
+            quantiles = np.quantile(misses, [0.5, 0.95, 0.99], axis=0)
+        else:
+            quantiles = np.quantile(misses, [0.5, 0.95, 0.99], axis=0, weights=weights, method="inverted_cdf")
+        coverage = np.full(len(rms), np.nan) if covered is None else mean(covered)
+        relative = rms / np.sqrt(mean(true**2))
+    return np.column_stack([rrms, rms, 1 - rrms**2, mean(misses), *quantiles, misses.max(axis=0), coverage, relative])
+
+
+def measure_finished(test: Runs, predicted: Matrix, covered: Matrix) -> Matrix:
+    """`measure`, for each output on the rows where it is finite and that have some weight."""
+    rows = []
+    for o in range(len(test.outputs)):
+        used = np.isfinite(test.y[:, o]) & (True if test.weights is None else test.weights > 0)
+        true, guessed, within = (array[used, o : o + 1] for array in (test.y, predicted, covered))
+        rows.append(measure(true, guessed, None if test.weights is None else test.weights[used], within))
+    return np.vstack(rows)

@@ -1,0 +1,1 @@
+"""What goes round any technique: several outputs, a base model, smoothing and bounds."""

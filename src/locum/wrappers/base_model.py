@@ -1,0 +1,147 @@
+"""A model on top of another: y = scale · base(x) + correction(x), after Kennedy and O'Hagan (2000)."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from locum.data.columns import as_codes
+from locum.data.repeats import same_rows
+from locum.errors import LocumError, find_name, listing
+from locum.forms import Affine, Form, chain, scaled, selected, stack, summed
+from locum.forms.elementwise import IS_ZERO, elementwise
+from locum.inputs import Input
+from locum.numerics.arrays import Matrix, Vector, varies
+from locum.numerics.distances import squared_distances
+from locum.numerics.kriging import Kriging
+from locum.training import Fit, Job, Runs, Trainer
+from locum.training.distance import unit_box
+
+if TYPE_CHECKING:
+    from locum.model.model import Model
+
+
+_ROWS = 150  # on which the scale is estimated
+_LENGTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
+_NUGGETS = (1e-8, 1e-4, 1e-2, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Base:
+    """A base model in the terms of the runs that correct it.
+
+    A fine run often repeats a point of the coarse ones, where the base makes no error; validation on it
+    alone would flatter. `lapses` is how much worse the base did at its `points` when they were held out.
+    """
+
+    form: Form
+    variance: Form
+    points: Matrix
+    lapses: Matrix
+    inputs: Form
+
+    @staticmethod
+    def of(model: Model, runs: Runs, by_name: tuple[bool, bool], outputs: list[int]) -> Base:
+        """`by_name` says whether the runs' inputs, and their outputs, were named by the user."""
+        names = [each.name for each in runs.inputs]
+        sources = _matched(model.input_names, names, by_name[0] and model.recipe.named_inputs, "input")
+        inputs = _recoded(model.inputs, runs.inputs, sources)
+        named = by_name[1] and model.recipe.named_outputs and len(model.outputs) + len(runs.outputs) > 2
+        ours = _matched([*runs.outputs], [*model.outputs], named, "output")
+        wanted = [ours[o] for o in outputs]
+        form, variance = (selected(each, wanted) for each in (model.form, model.error_bars.variance))
+        points, lapses = np.zeros((0, form.n_in)), np.zeros((0, len(wanted)))
+        if model.runs is not None:
+            labels = same_rows(np.vstack([model.runs.x, inputs(runs.x)]), 1e-6)
+            shared = np.isin(labels[: len(model.runs)], labels[len(model.runs) :])
+            points = model.runs.x[shared]
+            unseen = np.nan if model.held_out is None else model.held_out[shared][:, wanted]
+            lapses = np.nan_to_num(unseen - form(points))
+        return Base(chain(inputs, form), chain(inputs, variance), points, lapses, inputs)
+
+    def lapses_at(self, x: Matrix) -> Matrix:
+        labels = same_rows(np.vstack([self.points, self.inputs(x)]), 1e-6)
+        table = np.zeros((labels.max() + 1, self.form.n_out))
+        table[labels[: len(self.points)]] = self.lapses
+        return table[labels[len(self.points) :]]
+
+
+def _matched(wanted: list[str], names: list[str], by_name: bool, what: str) -> list[int]:
+    try:
+        if by_name:
+            return [find_name(name, names, what) for name in wanted]
+    except LocumError as error:
+        raise LocumError(f"The base model and the runs do not match. {error}") from None
+    if len(wanted) != len(names):
+        raise LocumError(
+            f"The base model and the runs differ in their {what}s: {listing(wanted)} against "
+            f"{listing(names)}. Give both the same columns, or name them."
+        )
+    return list(range(len(names)))
+
+
+def _recoded(theirs: tuple[Input, ...], ours: tuple[Input, ...], sources: list[int]) -> Form:
+    """From our encoded points to the base model's."""
+    if not any(each.categories for each in (*theirs, *ours)):
+        return elementwise(len(ours), sources=sources)
+    columns: list[Form] = []
+    for each, j in zip(theirs, sources, strict=True):
+        if bool(each.categories) != bool(ours[j].categories):
+            raise LocumError(f"Input {each.name!r} is categorical in only one of the base model and the runs.")
+        if count := len(ours[j].categories):
+            try:
+                codes = as_codes(np.array(ours[j].categories, object), each)
+            except LocumError:
+                raise LocumError(
+                    f"The base model knows only these values of {each.name!r}: {listing(each.categories)}."
+                ) from None
+            indicators = elementwise(len(ours), IS_ZERO, sources=[j] * count, shift=np.arange(count))
+            columns.append(chain(indicators, Affine(codes[None], np.zeros(1))))
+        else:
+            columns.append(elementwise(len(ours), sources=[j]))
+    return stack(columns)
+
+
+def train_corrected(trainer: Trainer, base: Base, runs: Runs, job: Job) -> Fit:
+    coarse = base.form(runs.x)
+    if not np.isfinite(coarse).all():
+        raise LocumError("The base model has no value at some of the runs. Fit it with another technique.")
+    scale = _scales(runs, coarse, job)
+    rest = runs.y - scale * coarse
+    level = rest.mean(axis=0)  # taken out, so that a correction is never fitted as a log
+    rest = (rest - level) * (np.ptp(rest, axis=0) > 1e-12 * np.ptp(runs.y, axis=0))  # or rounding is fitted
+    gradients = runs.gradients
+    if gradients is not None:
+        gradients = gradients - scale[:, None] * base.form.jacobian(runs.x)[1]
+    fit = trainer(replace(runs, y=rest, gradients=gradients), job)
+    inherited = scaled(base.variance, scale**2)
+    return replace(
+        fit,
+        form=summed([scaled(base.form, scale, level), fit.form]),
+        variance=summed([inherited, fit.variance]) if fit.variance else inherited,
+        details=fit.details | {"base_scale": scale.item() if len(scale) == 1 else scale.tolist()},
+    )
+
+
+def _scales(runs: Runs, coarse: Matrix, job: Job) -> Vector:
+    """Each output's scale, by generalised least squares under the likeliest of a few Gaussian processes for
+    the correction. Ordinary least squares would take part of a smooth correction for scale."""
+    rows = job.subsample(len(runs), _ROWS)
+    y, coarse = runs.y[rows], coarse[rows]
+    scales, judged = np.ones(y.shape[1]), varies(coarse)
+    if len(rows) < 3 or not judged.any() or not varies(runs.x).any():
+        return scales
+    z = unit_box(runs)(runs.x[rows])
+    squares = squared_distances(z, z) / z.shape[1]
+    trust = np.ones(len(rows)) if runs.weights is None else runs.weights[rows] / runs.weights.mean()
+    y, coarse, best = y - y.mean(axis=0), coarse - coarse.mean(axis=0), np.full(y.shape[1], np.inf)
+    for length, nugget in product(_LENGTHS, _NUGGETS):
+        kriging = Kriging.of(np.exp(-0.5 * squares / length**2), nugget / trust + 1e-10)
+        assert kriging is not None  # the least nugget is far above rounding
+        for o in np.flatnonzero(judged):
+            fit = kriging.regress(y[None, :, o], np.array([np.ones(len(rows)), coarse[:, o]]))
+            deviance = (len(rows) - 2) * np.log(fit.squares[0] + 1e-300) + 2 * fit.half_log_determinant  # restricted
+            if deviance < best[o]:
+                scales[o], best[o] = fit.coefficients[0, 1], deviance
+    return scales
