@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
+from numbers import Integral
 from pathlib import Path
 from types import FrameType, ModuleType
 
@@ -71,6 +72,13 @@ def find_name(name: object, names: Sequence[object], what: str = "column") -> in
     close = close or difflib.get_close_matches(wanted, folded, n=1)
     hint = f" Did you mean {texts[folded.index(close[0])]!r}?" if close else ""
     raise LocumError(f"There is no {what} {str(name)!r}.{hint} Choose from: {listing(texts, 20)}.")
+
+
+def whole_number(value: object, name: str, least: int) -> int:
+    """The argument `name` as an int, or an error if it is not a whole number from `least` up."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise LocumError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
 
 
 def optional_module(name: str, purpose: str, extra: str) -> ModuleType:

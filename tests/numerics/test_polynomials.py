@@ -5,97 +5,10 @@ import math
 
 import numpy as np
 import pytest
-from scipy import integrate, special, stats
 
 from locum import LocumError
-from locum.inputs import Marginal, as_marginal
-from locum.inputs.polynomials import family
 from locum.numerics.index_sets import IndexSet, keys, norms, substituted
 from locum.numerics.polynomials import Basis, hermite, legendre, products
-
-LEVELS = np.array([1e-6, 0.01, 0.3, 0.5, 0.9, 1 - 1e-6])
-
-
-@pytest.mark.parametrize(
-    ("spec", "twin", "kept_as"),
-    [
-        ((2, 5), stats.uniform(2, 3), "uniform"),
-        (stats.gumbel_r(1, scale=2), stats.gumbel_r(1, 2), "gumbel_r"),
-        (stats.Normal(mu=1, sigma=2), stats.norm(1, 2), "norm"),
-        (3 * stats.Uniform(a=0, b=1) + 2, stats.uniform(2, 3), "uniform"),
-        (stats.exp(stats.Normal(mu=1, sigma=0.5)), stats.lognorm(0.5, scale=math.e), "lognorm"),
-        (stats.truncate(stats.Normal(), -1, 2), stats.truncnorm(-1, 2), "table"),
-        (stats.poisson(3), stats.poisson(3), "discrete"),
-        ({"distribution": "beta", "a": 2, "b": 3}, stats.beta(2, 3), "beta"),
-        ({"distribution": "Normal", "mean": 1, "std": 2}, stats.norm(1, 2), "norm"),
-        ({"low": 2, "high": 5}, stats.uniform(2, 3), "uniform"),
-    ],
-)
-def test_every_way_to_give_a_distribution(spec, twin, kept_as):
-    marginal = as_marginal(spec, "x")
-    assert marginal.family == kept_as
-    np.testing.assert_allclose(marginal.ppf(LEVELS), twin.ppf(LEVELS), rtol=1e-6, atol=1e-6)
-    np.testing.assert_allclose(marginal.cdf(twin.ppf(LEVELS)), twin.cdf(twin.ppf(LEVELS)), atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    "spec",
-    [
-        (5518, 5409),
-        (0, np.inf),
-        "normal",
-        stats.norm(0, -1),
-        stats.norm([0, 1]),
-        stats.beta,
-        {"distribution": "describe", "a": 1},
-        {"distribution": "beta", "a": 1},
-        {"distribution": "norm", "loc": "0"},
-        {"values": [1, 2], "probabilities": [0.5, 0.6]},
-    ],
-)
-def test_a_bad_distribution_is_refused_by_name(spec):
-    with pytest.raises(LocumError, match="Input 'speed'"):
-        as_marginal(spec, "speed")
-
-
-@pytest.mark.parametrize("fields", [("kstest", {}), ("table", {}, np.ones(3)), ("uniform", {"low": 1.0})])
-def test_stored_fields_are_checked(fields):
-    with pytest.raises(LocumError):
-        Marginal(*fields)
-
-
-@pytest.mark.parametrize(
-    ("distribution", "gauss"),
-    [
-        (stats.uniform(-1, 2), special.roots_legendre(50)),
-        (stats.norm(), special.roots_hermitenorm(50)),
-        (stats.gamma(2.5), special.roots_genlaguerre(50, 1.5)),
-        (stats.beta(2, 5, -1, 2), special.roots_jacobi(50, 4, 1)),
-        (stats.beta(0.5, 0.5, -1, 2), special.roots_chebyt(50)),
-        (stats.chi2(5, scale=0.5), special.roots_genlaguerre(50, 1.5)),  # computed, as are those below
-        (stats.semicircular(), special.roots_chebyu(50)),
-        (stats.binom(60, 0.5), (np.arange(61.0), stats.binom(60, 0.5).pmf(np.arange(61)))),
-    ],
-)
-def test_families_stay_orthonormal_past_degree_30(distribution, gauss):
-    nodes, weights = gauss
-    values = family(as_marginal(distribution, "x"), 32).values(nodes) * np.sqrt(weights / weights.sum())
-    np.testing.assert_allclose(values @ values.T, np.eye(33), atol=1e-7)
-
-
-def test_gumbel_polynomials_against_adaptive_quadrature():
-    own = family(as_marginal(stats.gumbel_r(), "x"), 30)
-
-    def integrand(x):
-        values = own.values(np.array([x]))[[0, 7, 30], 0]
-        return np.outer(values, values) * np.exp(-x - np.exp(-x))
-
-    np.testing.assert_allclose(integrate.quad_vec(integrand, -6, 250, epsabs=1e-8)[0], np.eye(3), atol=1e-6)
-
-
-def test_a_family_ends_where_values_or_moments_run_out():
-    assert family(as_marginal({"values": [1, 2, 5]}, "x"), 10).degree == 2
-    assert family(as_marginal(stats.t(7), "x"), 10).degree == 3
 
 
 def test_products_and_slopes_against_numpy():

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.reading import specs_by_input
 from locum.errors import LocumError, find_name, listing
-from locum.inputs import Input, Marginal, as_marginal
+from locum.inputs import Input, Marginal, as_marginal, by_name
 from locum.model import Model
 
 _NOTABLE_CORRELATION = 0.3
@@ -16,7 +15,7 @@ _NOTABLE_CORRELATION = 0.3
 
 def marginals_of(model: Model, inputs: Any) -> tuple[tuple[Marginal, ...], list[str]]:
     """`inputs` where given, else the model's own, else the data's range; and notices of the last."""
-    specs = specs_by_input(inputs, model.input_names)
+    specs = by_name(inputs, model.input_names)
     marginals = tuple(_marginal(each, spec) for each, spec in zip(model.inputs, specs, strict=True))
     unstated = [each for each, spec in zip(model.inputs, specs, strict=True) if spec is None]
     notices = []

@@ -1,7 +1,7 @@
 """From what the user hands to `fit` to checked `Runs`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
 from typing import Any
@@ -12,8 +12,8 @@ from locum import limits
 from locum.data.columns import Table, categories_of, is_pandas
 from locum.data.queries import unusable_rows
 from locum.data.runs import Runs
-from locum.errors import LocumError, find_name, listing
-from locum.inputs import Input, as_marginal
+from locum.errors import LocumError, listing
+from locum.inputs import Input, Variable, by_name, labelled_items
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector, span
 
 _SHARED_NAMES = 6  # fewer in common, such as low, medium and high, may be chance
@@ -29,7 +29,7 @@ def read_runs(x: Table, y: Table, inputs: Any) -> Runs:
     for what, group in (("inputs", names), ("outputs", outputs)):
         if repeated := [name for name, count in Counter(group).items() if count > 1]:
             raise LocumError(f"Two {what} are both named {repeated[0]!r}. Rename one of them.")
-    specs = specs_by_input(inputs, names)
+    specs = by_name(inputs, names)
     described = _pooled([_describe(*each) for each in zip(names, x.columns, specs, strict=True)], specs)
     values = x.encoded(described, list(range(len(names))))
     results = y.matrix(outputs, list(range(len(outputs))))
@@ -110,32 +110,17 @@ def _check_sizes(x: Table, y: Table) -> None:
 
 
 def _given_names(inputs: Any, count: int) -> list[str]:
-    if isinstance(inputs, Mapping) and len(inputs) == count and set(inputs) != {f"x{j}" for j in range(count)}:
-        return [str(name) for name in inputs]
-    return [f"x{j}" for j in range(count)]
-
-
-def specs_by_input(inputs: Any, names: list[str]) -> list[Any]:
-    specs: list[Any] = [None] * len(names)
-    if isinstance(inputs, Mapping):
-        for name, spec in inputs.items():
-            specs[find_name(name, names, "input")] = spec
-    elif inputs is not None:
-        listed = isinstance(inputs, Sequence | np.ndarray) and not isinstance(inputs, str)
-        lone = not listed or (len(names) == 1 and len(inputs) == 2 and np.isscalar(inputs[0]))
-        specs = [inputs] if lone else list(inputs)
-        if len(specs) != len(names):
-            raise LocumError(f"inputs describes {len(specs)} input(s), and x has {len(names)}: {listing(names)}.")
-    return specs
+    given, default = [str(name) for name, _ in labelled_items(inputs) or ()], [f"x{j}" for j in range(count)]
+    return given if len(given) == count and set(given) != set(default) else default
 
 
 def _describe(name: str, column: Any, spec: Any) -> Input:
-    if isinstance(spec, list | tuple) and spec and all(isinstance(label, str) for label in spec):
-        return Input(name, 0, 0, tuple(dict.fromkeys(label.strip() for label in spec)))
-    categories = categories_of(column, name)
-    if categories and spec is not None:
+    if spec is None:
+        return Input(name, 0, 0, categories_of(column, name))
+    declared = Variable.of(name, spec).as_input()
+    if not declared.categories and categories_of(column, name):
         raise LocumError(f"Input {name!r} is categorical, so it takes a list of its values, not a distribution.")
-    return Input(name, 0, 0, categories, None if spec is None else as_marginal(spec, name))
+    return declared
 
 
 def _pooled(inputs: list[Input], specs: list[Any]) -> list[Input]:

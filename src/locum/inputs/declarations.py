@@ -1,16 +1,15 @@
-"""The ways in which a user may declare one input's distribution."""
+"""Distributions that are declared as a range, or as a mapping of parameters, which is how TOML gives them."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from locum.errors import LocumError, listing
-from locum.inputs.marginal import SCORES, Marginal, _frozen, _is_number, _parameter_names, _quantiles_at
-from locum.numerics.arrays import Vector
+from locum.inputs import families
+from locum.inputs.conversion import from_frozen, from_scipy, truncated
+from locum.inputs.families import Parameters
+from locum.inputs.marginal import Marginal, is_number
+from locum.inputs.names import labelled_items, unlabelled_entries
 
-_MOST_ATOMS = 100_000
 _ALIASES = {
     "normal": "norm",
     "gaussian": "norm",
@@ -19,151 +18,108 @@ _ALIASES = {
     "weibull": "weibull_min",
     "triangular": "triang",
     "exponential": "expon",
+    "binomial": "binom",
 }
 _FORMS = (
-    "Give a (low, high) pair, a SciPy distribution such as stats.norm(0, 1), or a mapping such as "
-    '{"distribution": "norm", "loc": 0, "scale": 1}.'
+    "Give a (low, high) pair, a SciPy distribution such as stats.norm(0, 1), a mapping such as "
+    '{"distribution": "norm", "mean": 0, "std": 1}, or choices such as {"values": [4, 6, 8]} or ["al", "ti"].'
 )
 
 
-def as_marginal(spec: object, name: object) -> Marginal:
-    """The distribution that the user gave for the input `name`, in any of the forms that locum takes."""
-    try:
-        if isinstance(spec, Marginal):
-            return spec
-        if isinstance(spec, Mapping):
-            return _from_mapping(dict(spec))
-        if isinstance(spec, tuple | list | np.ndarray):
-            return _from_pair(spec)
-        return _from_scipy(spec)
-    except LocumError as error:
-        raise LocumError(f"Input {str(name)!r}: {error}") from None
+def read_distribution(declared: Any) -> Marginal:
+    """Any declaration but a list of choices, which `Variable.of` reads."""
+    if isinstance(declared, Marginal):
+        return declared
+    if (items := labelled_items(declared)) is not None:
+        return _from_mapping(dict(items))
+    entries = unlabelled_entries(declared)
+    if entries and all(map(is_number, entries)):
+        return _from_range(entries)
+    if (marginal := from_scipy(declared)) is None:
+        raise LocumError(f"{declared!r} is not a distribution. {_FORMS}")
+    return marginal
 
 
-def _from_pair(pair: Any) -> Marginal:
-    if getattr(pair, "ndim", 1) != 1 or len(pair) != 2 or not all(map(_is_number, pair)):
-        raise LocumError(f"{pair!r} is not a distribution. {_FORMS}")
-    if not -math.inf < pair[0] < pair[1] < math.inf:
-        raise LocumError(f"The range ({pair[0]:g}, {pair[1]:g}) must be finite, with its low end first.")
-    return Marginal.uniform(*pair)
+def _from_range(ends: list[Any]) -> Marginal:
+    if len(ends) != 2:
+        raise LocumError(
+            f"A list of numbers is a range, so it has two: low and high. To choose among these {len(ends)}, "
+            f'give {{"values": [{listing(ends)}]}}.'
+        )
+    if not -math.inf < ends[0] < ends[1] < math.inf:
+        hint = " To hold the input constant, give the one number." if ends[0] == ends[1] else ""
+        raise LocumError(f"The range ({ends[0]:g}, {ends[1]:g}) must be finite, with its low end first.{hint}")
+    return Marginal.uniform(*ends)
 
 
-def _from_mapping(entries: dict[Any, Any]) -> Marginal:
-    """SciPy's parameters; or `low` and `high`; or `mean` and `std`; or `values` and `probabilities`."""
-    family = str(entries.pop("distribution", "discrete" if "values" in entries else "uniform")).lower()
-    family = _ALIASES.get(family, family)
-    if family == "discrete":
-        return _from_values(entries)
-    if not entries or not all(map(_is_number, entries.values())):
-        raise LocumError(f"The parameters must be numbers, not {entries}. {_FORMS}")
-    if family == "uniform" and not set(entries) & {"loc", "scale", "mean", "std"}:
-        if set(entries) != {"low", "high"}:
-            raise LocumError(f"A range takes low and high, not {listing(entries)}. {_FORMS}")
-        return _from_pair((entries["low"], entries["high"]))
-    if {"mean", "std"} <= set(entries) and not {"loc", "scale"} & set(entries):
-        entries = _matching_moments(family, entries.pop("mean"), entries.pop("std"), entries)
-    return _from_scipy(_frozen(family, tuple(entries.items())))
+def _from_mapping(given: dict[Any, Any]) -> Marginal:
+    """A family with SciPy's parameters or with `mean` and `std`. `low` and `high` are in the input's own units: they
+    are the ends of a bounded family, and truncate any other."""
+    if "distribution" not in given and set(given) != {"low", "high"}:
+        raise LocumError(f'A mapping with {listing(given) or "no keys"} needs the key "distribution". {_FORMS}')
+    name = str(given.pop("distribution", "uniform")).strip().lower()
+    name = _ALIASES.get(name.replace("-", ""), name)
+    generator = families.scipy_family(name)
+    _check_parameters(name, given)
+    own = families.parameter_names(generator)
+    limits = {key: given.pop(key) for key in ("low", "high") if key in given and key not in own}
+    if len(limits) == 2:
+        _from_range([max(limits["low"], -1e300), min(limits["high"], 1e300)])
+    if name == "truncnorm" and (limits or "mean" in given):
+        name = _untruncated_name(given, limits)
+    if limits and not {"loc", "scale"} & set(given) and _is_bounded(generator):
+        if name == "uniform" and not given and len(limits) == 2:
+            return _from_range([limits["low"], limits["high"]])
+        given, limits = _between_ends(name, given, limits), {}
+    if not given:
+        raise LocumError(f"{name} needs its parameters ({listing(own)}), or a mean and a std.")
+    if "mean" in given:
+        given = families.matching_moments(name, given.pop("mean"), given.pop("std"), given)
+    distribution = families.frozen(name, given)
+    if limits:
+        return truncated(distribution, limits.get("low", -math.inf), limits.get("high", math.inf))
+    return from_frozen(distribution)
 
 
-def _from_values(entries: dict[Any, Any]) -> Marginal:
-    lists = all(np.ndim(entry) == 1 and all(map(_is_number, entry)) for entry in entries.values())
-    if not (lists and {"values"} <= set(entries) <= {"values", "probabilities"}):
-        raise LocumError("A discrete distribution takes lists of numbers: values, and maybe probabilities.")
-    values = np.array(entries["values"], dtype=float)
-    chances = np.array(entries.get("probabilities", np.ones_like(values) / len(values)), dtype=float)
-    order = np.argsort(values)
-    return Marginal("discrete", {}, values[order], chances[order] if len(chances) == len(order) else chances)
+def _check_parameters(name: str, given: dict[Any, Any]) -> None:
+    own = families.parameter_names(families.scipy_family(name))
+    known = [*own, "mean", "std", "low", "high", *(["mode"] if name == "triang" else [])]
+    if unknown := [key for key in given if key not in known]:
+        raise LocumError(
+            f"{name} has no parameter {listing(map(repr, unknown))}. It takes SciPy's {listing(own)}; or the mean and "
+            "std of the input itself; and low and high for its limits."
+        )
+    if not all(is_number(value) and not math.isnan(value) for value in given.values()):
+        raise LocumError(f"The parameters must be numbers, not {given}.")
+    if ("mean" in given) != ("std" in given):
+        raise LocumError(f"Give both the mean and the std, or else SciPy's parameters of {name}: {listing(own)}.")
 
 
-def _matching_moments(family: str, mean: float, std: float, shapes: dict[str, float]) -> dict[str, float]:
-    if not std > 0 or (family == "lognorm" and not mean > 0):
-        raise LocumError(f"No {family} distribution has mean {mean:g} and std {std:g}.")
-    if family == "lognorm" and not shapes:
-        variance = math.log1p((std / mean) ** 2)
-        return {"s": math.sqrt(variance), "scale": mean * math.exp(-variance / 2)}
-    standard = _frozen(family, tuple(shapes.items()))
-    scale = std / float(standard.std())
-    return {**shapes, "loc": mean - scale * float(standard.mean()), "scale": scale}
+def _untruncated_name(given: Parameters, limits: Parameters) -> str:
+    if {"a", "b"} & set(given) or not limits:
+        raise LocumError(
+            "A truncated normal distribution with a mean and a std takes its limits as low and high, in the input's "
+            "own units. SciPy's a and b count standard deviations from loc, and go with loc and scale."
+        )
+    return "norm"
 
 
-def _from_scipy(spec: Any) -> Marginal:
-    from scipy import stats
-
-    if isinstance(spec, stats.rv_continuous | stats.rv_discrete):  # as rv_histogram and rv_discrete give
-        if spec.shapes:
-            raise LocumError(f"{spec.name} needs its parameters: {spec.shapes}.")
-        spec = spec()
-    if isinstance(spec, stats.distributions.rv_frozen):
-        return _from_frozen(spec)
-    # SciPy does not export the base classes of its newer distributions.
-    bases = {base.__name__ for base in type(spec).__mro__}
-    if "_ProbabilityDistribution" not in bases:
-        raise LocumError(f"{spec!r} is not a distribution. {_FORMS}")
-    _check_single(spec.support())
-    if "DiscreteDistribution" in bases:
-        return _whole_numbers(spec.icdf(1e-15), spec.iccdf(1e-15), spec.support(), spec.pmf)
-    return _from_quantiles(spec.support(), spec.icdf, spec.iccdf)
+def _is_bounded(generator: Any) -> bool:
+    stretches = not families.is_discrete(generator) and math.isfinite(generator.b - generator.a)
+    return stretches or generator.name in ("loguniform", "reciprocal")
 
 
-def _check_single(support: Any) -> None:
-    if np.size(support[0]) != 1:
-        raise LocumError("This is an array of distributions. Give one distribution for each input.")
-    if np.isnan(support).any():
-        raise LocumError("The distribution has parameters outside their allowed range.")
-
-
-def _from_frozen(frozen: Any) -> Marginal:
-    from scipy import stats
-
-    _check_single(frozen.support())
-    generator = frozen.dist
-    given = {"loc": 0.0} | dict(zip(_parameter_names(generator), frozen.args, strict=False)) | frozen.kwds
-    if isinstance(generator, stats.rv_discrete):
-        if "xk" in vars(generator):
-            return _atoms(generator.xk + given["loc"], generator.pk)
-        return _whole_numbers(frozen.ppf(1e-15), frozen.ppf(1 - 1e-15), frozen.support(), frozen.pmf)
-    named = type(vars(stats).get(generator.name)) is type(generator)
-    if not named or not all(np.isfinite(value) for value in given.values()):
-        return _from_quantiles(frozen.support(), frozen.ppf, frozen.isf)
-    if generator.name == "uniform":
-        return _from_pair(frozen.support())
-    return Marginal(generator.name, {key: float(given.get(key, 1.0)) for key in _parameter_names(generator)})
-
-
-def _whole_numbers(first: float, last: float, support: Any, pmf: Any) -> Marginal:
-    if not last - first < _MOST_ATOMS:
-        raise LocumError(f"The distribution has over {_MOST_ATOMS:,} likely values. Use a continuous one.")
-    tail = min(4 * round(last - first) + 20, 2000)  # polynomials of high degree live far beyond likely values
-    first, last = max(first - tail, support[0]), min(last + tail, support[1])
-    values = first + np.arange(round(last - first) + 1.0)
-    return _atoms(values, pmf(values))
-
-
-def _atoms(values: Vector, chances: Vector) -> Marginal:
-    likely = chances > 1e-200
-    return Marginal("discrete", {}, values[likely].astype(float), chances[likely] / chances.sum())
-
-
-def _from_quantiles(support: Any, from_below: Any, from_above: Any) -> Marginal:
-    """The standard family with these quantiles, however the user composed it, or else a table of them."""
-    low, high = float(support[0]), float(support[1])
-    probes = np.array([0.0, 1.0, -5.0, -2.5, -0.7, 0.3, 2.0, 5.0])
-    with np.errstate(all="ignore"):
-        seen = _quantiles_at(probes, from_below, from_above)
-    median, upper = float(seen[0]), float(seen[1])
-    guess = None
-    if math.isfinite(high - low) and low < high:
-        guess = Marginal.uniform(low, high)
-    elif low == -math.inf and upper > median:
-        guess = Marginal("norm", {"loc": median, "scale": upper - median})
-    elif low == 0 and upper > median > 0:
-        guess = Marginal("lognorm", {"s": math.log(upper / median), "loc": 0.0, "scale": median})
-    if guess is not None and np.allclose(guess.at_scores(probes), seen, rtol=1e-13, atol=1e-9 * (upper - median)):
-        return guess
-    with np.errstate(all="ignore"):
-        table = np.clip(_quantiles_at(SCORES, from_below, from_above), low, high)
-    known = np.isfinite(table)  # a numerical inverse may give out in the far tails
-    if not known[np.abs(SCORES) < 5].all():
-        raise LocumError("The distribution's quantiles cannot be computed.")
-    table = np.maximum.accumulate(np.interp(SCORES, SCORES[known], table[known]))
-    return Marginal("table", {}, np.concatenate([[low], table, [high]]))
+def _between_ends(name: str, given: Parameters, ends: Parameters) -> Parameters:
+    """The parameters that make a bounded family run from `low` to `high`."""
+    if len(ends) < 2 or math.isinf(ends["high"] - ends["low"]):
+        raise LocumError(f"{name} needs both of its ends, low and high, as finite numbers.")
+    low, width = ends["low"], ends["high"] - ends["low"]
+    if name in ("loguniform", "reciprocal") and not given:
+        return {"a": low, "b": ends["high"]}
+    if name == "triang" and set(given) == {"mode"}:
+        given = {"c": (given["mode"] - low) / width}
+    generator = families.scipy_family(name)
+    if math.isinf(generator.b - generator.a):
+        raise LocumError(f"{name} takes low and high alone, not with {listing(given)}.")
+    scale = width / (generator.b - generator.a)
+    return given | {"loc": low - scale * generator.a, "scale": scale}

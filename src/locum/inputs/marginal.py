@@ -1,15 +1,16 @@
 """One input's probability distribution, as plain data that a model file can hold."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from locum.errors import LocumError, listing
+from locum.errors import LocumError
 from locum.forms import register
+from locum.inputs.families import frozen
 from locum.numerics.arrays import Vector
 
 # Quantiles are tabulated at these standard normal scores, which resolves both tails down to 1e-15.
@@ -35,29 +36,37 @@ class Marginal:
     def __post_init__(self) -> None:
         if not isinstance(self.family, str) or not isinstance(self.parameters, dict):
             raise LocumError("A distribution needs a name and named parameters.")
-        if not all(_is_number(value) and math.isfinite(value) for value in self.parameters.values()):
+        if not all(is_number(value) and math.isfinite(value) for value in self.parameters.values()):
             raise LocumError(f"The parameters must be finite numbers, not {self.parameters}.")
         if self.family == "table":
             _check_table(self.values)
         elif self.family == "discrete":
-            _check_atoms(self.values, self.probabilities)
+            _check_masses(self.values, self.probabilities)
         elif self.family == "uniform":
             if set(self.parameters) != {"low", "high"} or not self.support[0] < self.support[1]:
                 raise LocumError(f"A range needs its low end below its high end, not {self.parameters}.")
-        elif not self._plainly_valid() and np.isnan(self._scipy().support()).any():
+        elif not self._valid_without_scipy() and np.isnan(self._scipy().support()).any():
             raise LocumError(f"{self} has parameters outside their allowed range.")
 
-    def _plainly_valid(self) -> bool:
-        """Whether this is a sound normal or log-normal, which a model can load without `scipy.stats`."""
+    def _valid_without_scipy(self) -> bool:
+        """Whether this is a valid normal or log-normal. A model with those loads without the slow `scipy.stats`."""
         names = {"norm": {"loc", "scale"}, "lognorm": {"s", "loc", "scale"}}.get(self.family)
         return set(self.parameters) == names and all(self.parameters[key] > 0 for key in names - {"loc"})
 
     def _scipy(self) -> Any:
-        return _frozen(self.family, tuple(self.parameters.items()))
+        return frozen(self.family, self.parameters)
 
     @classmethod
     def uniform(cls, low: float, high: float) -> Marginal:
         return cls("uniform", {"low": float(low), "high": float(high)})
+
+    @classmethod
+    def of_values(cls, values: Any, weights: Any) -> Marginal:
+        """The discrete distribution with probabilities in proportion to `weights`. Impossible values are left out."""
+        values, weights = np.asarray(values, float), np.asarray(weights, float)
+        order = np.argsort(values)
+        order = order[weights[order] > 1e-200]
+        return cls("discrete", {}, values[order], weights[order] / weights.sum())
 
     def __str__(self) -> str:
         if self.values is not None:
@@ -83,6 +92,15 @@ class Marginal:
     @property
     def discrete(self) -> bool:
         return self.family == "discrete"
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.support).all())
+
+    def masses(self) -> tuple[Vector, Vector]:
+        """The values of a discrete distribution, and their probabilities."""
+        assert self.values is not None and self.probabilities is not None
+        return self.values, self.probabilities
 
     @property
     def usual_values(self) -> Vector | None:
@@ -116,10 +134,8 @@ class Marginal:
         if self.family in ("uniform", "discrete"):
             return self.ppf(ndtr(z))
         if self.values is not None:
-            from scipy.interpolate import PchipInterpolator
-
-            return PchipInterpolator(SCORES, self.values[1:-1])(np.clip(z, SCORES[0], SCORES[-1]))
-        return _quantiles_at(z, self._scipy().ppf, self._scipy().isf)
+            return _interpolated(self.values[1:-1], np.clip(z, SCORES[0], SCORES[-1]))
+        return np.asarray(quantiles_at_scores(z, self._scipy().ppf, self._scipy().isf))
 
     def cdf(self, x: Any) -> np.ndarray:
         x = np.asarray(x, dtype=float)
@@ -136,18 +152,32 @@ class Marginal:
 
     @property
     def finite_variance(self) -> bool:
-        if self.lognormal or self.family == "norm" or np.isfinite(self.support).all():
+        if self.lognormal or self.family == "norm" or self.bounded:
             return True
         if self.values is None:
             return bool(np.isfinite(self._scipy().var()))
-        # A table cannot say for sure, but a finite variance owes next to nothing to the farthest tails.
+        # A table ends at a score of 8. If the variance is finite, scores beyond 7 contribute very little to it.
         quantiles = self.values[1:-1]
         shares = (quantiles - np.median(quantiles)) ** 2 * np.exp(-(SCORES**2) / 2)
         return bool(shares[np.abs(SCORES) > 7].sum() < 0.05 * shares.sum())
 
 
-def _is_number(value: object) -> bool:
+def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _interpolated(quantiles: Vector, scores: np.ndarray) -> np.ndarray:
+    """A table's quantiles between its scores. A step far larger than its neighbours is a range that has no
+    probability, as between the parts of a mixture, so it is jumped and not interpolated."""
+    from scipy.interpolate import PchipInterpolator
+
+    steps = np.diff(quantiles)
+    neighbours = np.pad(steps, 1, "edge")
+    gaps = steps > 4 * (neighbours[:-2] + neighbours[2:])
+    place = (scores - SCORES[0]) / (SCORES[1] - SCORES[0])
+    step = np.minimum(np.nan_to_num(place).astype(int), len(steps) - 1)
+    nearest = quantiles[step + (place - step > 0.5)]
+    return np.where(gaps[step], nearest, PchipInterpolator(SCORES, quantiles)(scores))
 
 
 def _is_vector(values: object) -> bool:
@@ -162,7 +192,7 @@ def _check_table(values: Any) -> None:
         raise LocumError("The distribution has no spread.")
 
 
-def _check_atoms(values: Any, probabilities: Any) -> None:
+def _check_masses(values: Any, probabilities: Any) -> None:
     if not (_is_vector(values) and _is_vector(probabilities) and len(values) == len(probabilities)):
         raise LocumError("A discrete distribution needs one probability for each of its values.")
     if not (np.isfinite(values).all() and (np.diff(values) > 0).all()):
@@ -171,39 +201,12 @@ def _check_atoms(values: Any, probabilities: Any) -> None:
         raise LocumError("The probabilities of a discrete distribution must be positive and add up to 1.")
 
 
-def _generator(family: str) -> Any:
-    """SciPy's distribution of that name. No other object in `scipy.stats` can be reached this way."""
-    from scipy import stats
-
-    generator = vars(stats).get(family)
-    if not isinstance(generator, stats.rv_continuous | stats.rv_discrete):
-        raise LocumError(
-            f"SciPy has no distribution {family!r}. Common ones are uniform, norm, lognorm, beta, gamma, "
-            "gumbel_r, triang, truncnorm and weibull_min."
-        )
-    return generator
-
-
-def _parameter_names(generator: Any) -> list[str]:
-    from scipy import stats
-
-    shapes = (generator.shapes or "").replace(",", " ").split()
-    return [*shapes, "loc"] if isinstance(generator, stats.rv_discrete) else [*shapes, "loc", "scale"]
-
-
-@lru_cache(maxsize=256)
-def _frozen(family: str, parameters: tuple[tuple[str, float], ...]) -> Any:
-    generator, given = _generator(family), dict(parameters)
-    names = _parameter_names(generator)
-    if not set(names) - {"loc", "scale"} <= set(given) <= set(names):
-        raise LocumError(f"{family} takes the parameters {listing(names)}, not {listing(given) or 'none'}.")
-    return generator(**given)
-
-
-def _quantiles_at(scores: np.ndarray, from_below: Any, from_above: Any) -> np.ndarray:
+def quantiles_at_scores(scores: np.ndarray, from_below: Callable[..., Any], from_above: Callable[..., Any]) -> Any:
+    """Quantiles at standard normal scores, each taken from the nearer tail so that none is lost to rounding."""
     from scipy.special import ndtr
 
     quantiles, lower = np.empty(scores.shape), scores <= 0
-    quantiles[lower] = from_below(ndtr(scores[lower]))
-    quantiles[~lower] = from_above(ndtr(-scores[~lower]))
+    with np.errstate(all="ignore"):
+        quantiles[lower] = from_below(ndtr(scores[lower]))
+        quantiles[~lower] = from_above(ndtr(-scores[~lower]))
     return quantiles

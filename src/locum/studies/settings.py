@@ -11,8 +11,7 @@ import numpy as np
 
 from locum.acquisition.goal import Goal
 from locum.designs.hypercube import latin_hypercube
-from locum.designs.plan import whole_number
-from locum.errors import LocumError, LocumWarning, find_name
+from locum.errors import LocumError, LocumWarning, find_name, whole_number
 from locum.inputs import InputSpace
 from locum.model import Model, fit
 from locum.model.options import Options
@@ -93,7 +92,7 @@ class Settings:
         )
         x = np.unique(self.space.from_unit(unit), axis=0)
         if len(x) >= self.least_rows:
-            runs = Runs(inputs_of(self.space), ("y",), x, self.space.ranks(x).sum(axis=1, keepdims=True))
+            runs = Runs(inputs_of(self.space), ("y",), x, self.space.to_unit(x).sum(axis=1, keepdims=True))
             options = {"exact": self.options.get("exact", False), "transform": None, "cv": None, "effort": 1}
             self._fit(runs, "gp" if self.technique.name == "auto" else self.technique, options)
 
@@ -138,7 +137,7 @@ class Settings:
         for axis in self.space.variables:
             if axis.categories:
                 x[axis.name] = pd.Categorical(x[axis.name], axis.categories)
-        inputs = [list(axis.categories) or axis.marginal for axis in self.space.variables]
+        inputs = list(self.space.variables)
         with warnings.catch_warnings(action="ignore", category=LocumWarning):
             return fit(x, y, technique, inputs=inputs, seed=self.seed, **options)
 

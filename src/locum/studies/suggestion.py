@@ -9,8 +9,7 @@ from locum.acquisition.availability import Ground, failure_form
 from locum.acquisition.goal import Goal, chance_of_meeting
 from locum.acquisition.rule import next_points
 from locum.acquisition.search_space import Region
-from locum.designs.plan import whole_number
-from locum.errors import LocumError, listing, notify
+from locum.errors import LocumError, listing, notify, whole_number
 from locum.model import Model, require_model
 from locum.numerics.arrays import Matrix
 
@@ -122,7 +121,7 @@ def _notify_of_best_run(model: Model, ground: Ground, points: Matrix) -> None:
 def _table(model: Model, ground: Ground, goal: Goal, points: Matrix) -> pd.DataFrame:
     table = model.decode(points)
     for j, each in enumerate(model.inputs):
-        if each.marginal and each.marginal.discrete and not (points[:, j] % 1).any():
+        if each.marginal and each.marginal.discrete and not each.categories and not (points[:, j] % 1).any():
             table[each.name] = points[:, j].astype(int)
     x = table.copy()
     ends = [np.reshape(np.asarray(values), (len(x), -1)) for values in (model.predict(x), *model.interval(x))]

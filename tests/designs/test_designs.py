@@ -1,6 +1,4 @@
-"""Designs, and the example problems."""
-
-import pickle
+"""Designs."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +7,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 import locum
-from locum import LocumError, LocumWarning, design, problems
+from locum import LocumError, LocumWarning, design
 from locum.designs import METHODS, induced_weights
 
 MIXED = {"a": (2, 5), "b": stats.norm(1, 2), "metal": ["al", "ti", "steel"]}
@@ -91,6 +89,8 @@ def test_induced_weights_restore_the_distribution():
     [
         (({"speed": (5518, 5409)}, 5), {}, "'speed'"),
         (([], 5), {}, "inputs must be"),
+        (((0, 1), 5), {}, r"\[\(0, 1\)\]"),
+        ((MIXED, None, "factorial"), {"levels": {"a": 2}}, "input 'b'"),
         ((MIXED, 2.5), {}, "whole number"),
         ((MIXED, 5, "sobel"), {}, "Did you mean 'sobol'"),
         ((MIXED, 5, "induced"), {}, "degree"),
@@ -107,20 +107,63 @@ def test_mistakes_are_explained(arguments, keywords, message):
         design(*arguments, **keywords)
 
 
-def test_a_problem_takes_rows_a_point_or_keywords():
-    problem, point = problems.ishigami, {"x3": 1.0, "x1": np.pi / 2, "x2": np.pi / 2}
-    assert problem(**point) == problem([np.pi / 2, np.pi / 2, 1]) == pytest.approx(8.1)
-    assert problem(pd.DataFrame([point], index=["run"]))["run"] == pytest.approx(8.1)
+GRID = {"bolts": range(3, 6), "gauge": {"values": [0.8, 1.0, 1.2, 1.6]}, "finish": ["raw", "coated"]}
 
 
-def test_the_borehole_at_its_centre():
-    centre = [np.mean(marginal.support) for marginal in problems.borehole.inputs.values()]
-    assert problems.borehole(centre) == pytest.approx(70.8729, abs=1e-3)
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "factorial"])
+def test_discrete_inputs_repeat_no_run_while_another_is_left(method):
+    first = design(GRID, 17, method, **options(method))
+    rest = design(GRID, 7, method, existing=first, **options(method))
+    assert len(pd.concat([first, rest]).drop_duplicates()) == 24
 
 
-def test_the_beam_lies_a_little_beyond_coarser_quadrilateral_meshes():
-    beam = pickle.loads(pickle.dumps(problems.cantilever_beam))
-    nominal, stiffer = beam([[0, 0, 0], [1, 1, 1]])
-    assert ((ratio := nominal / [-0.4423, 15_426]) > 1).all() and (ratio < 1.03).all()
-    assert 0.7 < stiffer[0] / nominal[0] < 0.9
-    assert len(problems.beam(terms=2).inputs) == 6
+@pytest.mark.parametrize("n", range(4, 25))
+def test_a_hypercube_of_discrete_inputs_is_distinct_and_balanced(n):
+    x = design(GRID, n, seed=n)
+    assert not x.duplicated().any()
+    assert max(np.ptp(column.value_counts()) for _, column in x.items()) <= 1
+
+
+def test_unavoidable_repeats_are_announced_and_balanced():
+    with pytest.warns(LocumWarning, match="only 24 .* 12 of the 36 points repeat"):
+        x = design(GRID, 36)
+    assert len(x.drop_duplicates()) == 24
+    assert [set(column.value_counts()) for _, column in x.items()] == [{12}, {9}, {18}]
+
+
+def test_many_switches_give_distinct_runs():
+    assert len(np.unique(design([range(2)] * 18, 2000, "random"), axis=0)) == 2000
+
+
+def test_rare_combinations_come_before_repeats_but_far_tails_do_not():
+    switch = {"values": [0, 1], "probabilities": [0.99, 0.01]}
+    assert len(np.unique(design([switch] * 2, 4), axis=0)) == 4
+    with pytest.warns(LocumWarning, match="repeat"):
+        counts = design([stats.poisson(4)], 1000)
+    assert (counts.mean(), counts.var()) == pytest.approx((4, 4), rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_each_category_gets_its_share_to_within_one_run(seed):
+    shares = pd.Series({"wet": 0.15, "dry": 0.6, "icy": 0.25})
+    x = design({"speed": (5, 30), "road": {"values": shares.index, "probabilities": shares}}, 14, seed=seed)
+    assert (abs(x.road.value_counts() - 14 * shares) < 1).all()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_counts_are_integers_and_floats_stay_floats(method):
+    inputs = {"span": (1, 9), "teeth": range(20, 24), "flaws": stats.binom(2, 0.4), "E": {"values": [7e10, 2e11]}}
+    x = design(inputs | {"g": 9.81}, 16, method, **options(method))
+    assert [kind.kind for kind in x.dtypes] == list("fiiff") and set(x.g) == {9.81}
+
+
+def test_runs_outside_the_inputs_do_not_stand_in_for_points_on_their_edge():
+    inputs = {"span": (0, 10), "gauge": {"values": [1 / 3, 2 / 3]}}
+    made = pd.DataFrame({"span": [12, 0, 0], "gauge": [0.333333, 0.5, 0.666667]})
+    left = design(inputs, method="factorial", levels={"span": 2}, existing=made)
+    assert left.to_numpy().tolist() == [[0, 1 / 3], [10, 1 / 3], [10, 2 / 3]]
+
+
+def test_levels_in_a_series_are_matched_by_name():
+    x = design({"a": (0, 1), "b": (0, 1)}, method="factorial", levels=pd.Series({"b": 4, "a": 2}))
+    assert x.nunique().tolist() == [2, 4]

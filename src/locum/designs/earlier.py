@@ -1,0 +1,53 @@
+"""The runs that were made before a design: which of them count, and which new points would repeat one."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from locum.inputs import InputSpace, Marginal
+from locum.numerics.arrays import Mask, Matrix, Vector
+
+_ROUNDING = 1e-5  # relative; points may have passed through a file with six digits
+
+
+def within(space: InputSpace, points: Matrix) -> Matrix:
+    """The points that the inputs can take, with the rounding of a file undone.
+
+    The others, such as runs from a range that has since been narrowed, fill no part of the space.
+    """
+    nearest = _by_input(_nearest_possible, space, points)
+    sizes = np.abs(nearest).max(axis=0, initial=0)
+    return nearest[np.isclose(points, nearest, rtol=_ROUNDING, atol=1e-12 * sizes).all(axis=1)]
+
+
+def distances(space: InputSpace, points: Matrix, old: Matrix) -> Vector:
+    """Each point's distance to the nearest old one: the largest difference in any input's rank, from 0 to 1."""
+    from scipy.spatial import KDTree
+
+    if len(old) == 0:
+        return np.full(len(points), np.inf)
+    return KDTree(_by_input(_ranks, space, old)).query(_by_input(_ranks, space, points), p=np.inf)[0]
+
+
+def already_run(space: InputSpace, points: Matrix, old: Matrix) -> Mask:
+    """Which points match an old one, but for rounding."""
+    return distances(space, points, old) < min(1e-4, 0.01 / len(points))
+
+
+def _nearest_possible(marginal: Marginal, x: Vector) -> Vector:
+    if not marginal.discrete:
+        return np.clip(x, *marginal.support)
+    values = marginal.masses()[0]
+    return values[np.searchsorted(values[1:] / 2 + values[:-1] / 2, x)]
+
+
+def _ranks(marginal: Marginal, x: Vector) -> Vector:
+    """A discrete value is ranked by its place in the list, so that two rare values stay apart."""
+    if not marginal.discrete:
+        return marginal.cdf(x)
+    values = marginal.masses()[0]
+    return np.searchsorted(values, x) / len(values)
+
+
+def _by_input(function: Callable[[Marginal, Vector], Vector], space: InputSpace, points: Matrix) -> Matrix:
+    return np.column_stack([function(marginal, x) for marginal, x in zip(space.marginals, points.T, strict=True)])
