@@ -24,13 +24,13 @@ def marginals_of(model: Model, inputs: Any) -> tuple[tuple[Marginal, ...], list[
             f"No distribution was given for {listing(ranged)}: assumed uniform over the data's range. "
             "Give the real ones as inputs."
         )
-    if categorical := [each.name for each in unstated if len(each.categories) > 1]:
+    if categorical := [each.name for each in unstated if len(each.categories) > 1 and not each.marginal]:
         notices.append(f"The categories of {listing(categorical)} are assumed equally likely.")
     return marginals, notices
 
 
 def _marginal(each: Input, spec: Any) -> Marginal:
-    if each.categories:
+    if each.categories and not (spec is None and each.marginal):
         return _over_categories(each, each.categories if spec is None else spec)
     if spec is None and each.marginal:
         return each.marginal
