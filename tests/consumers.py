@@ -10,19 +10,15 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from samples import quiet_fit
 from scipy.io import loadmat, savemat
 
 from locum.export import write
-from locum.export.c import prefix_of
 from locum.export.contents import Contents
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Wvla"]
@@ -70,7 +66,8 @@ class Case:
 
 
 def _missing(what):
-    if os.environ.get("LOCUM_REQUIRE_CONSUMERS") == "1":
+    has_no_build = what == "onnxruntime" and sys.version_info >= (3, 15)
+    if os.environ.get("LOCUM_REQUIRE_CONSUMERS") == "1" and not has_no_build:
         pytest.fail(f"{what} is not installed, and LOCUM_REQUIRE_CONSUMERS=1")
     pytest.skip(f"{what} is not installed")
 
@@ -128,7 +125,7 @@ int main(void)
 def in_c(cases, folder, flags=SANITIZERS):
     compiler, results = program("gcc"), {}
     for stem, case in cases.items():
-        source, prefix = case.written(folder / f"{stem}.c"), prefix_of(replace(case.contents, stem=stem))
+        source, prefix = case.written(folder / f"{stem}.c"), replace(case.contents, stem=stem).prefix
         listed = list(functions(case.contents))
         calls = [
             f"CALL({shape[0]}, {shape[1]}, {prefix}_{name}(n, x, y, dy, work))"
@@ -150,11 +147,18 @@ def in_c(cases, folder, flags=SANITIZERS):
     return results
 
 
-def onnx_session(path):
+def onnx_session(path, runtime="onnxruntime"):
+    """The graph in ONNX Runtime, or with "reference" in the evaluator that comes with the onnx package."""
     module("onnx").checker.check_model(path, full_check=True)
+    if runtime == "reference":
+        return module("onnx.reference").ReferenceEvaluator(str(path))
     options = module("onnxruntime").SessionOptions()
     options.intra_op_num_threads = 1
     return module("onnxruntime").InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_inputs(path):
+    return [port.name for port in module("onnx").load(path).graph.input]
 
 
 def _by_quantity(contents, columns):
@@ -162,13 +166,14 @@ def _by_quantity(contents, columns):
     return {quantity.name: part for quantity, part in zip(contents.quantities, parts, strict=True)}
 
 
-def in_onnxruntime(cases, folder):
+def in_onnx(cases, folder, runtime="onnxruntime"):
     module("onnx")
     results = {}
     for stem, case in cases.items():
-        session = onnx_session(case.written(folder / f"{stem}.onnx"))
-        feed = {port.name: column.copy() for port, column in zip(session.get_inputs(), case.points.T, strict=True)}
-        results[stem] = _by_quantity(case.contents, np.column_stack(session.run(None, feed)))
+        path = case.written(folder / f"{stem}.onnx")
+        feed = {name: column.copy() for name, column in zip(onnx_inputs(path), case.points.T, strict=True)}
+        with np.errstate(all="ignore"):
+            results[stem] = _by_quantity(case.contents, np.column_stack(onnx_session(path, runtime).run(None, feed)))
     return results
 
 
@@ -296,27 +301,3 @@ def in_libreoffice(cases, folder):
         cells = [row[1] for row in rows[-len(case.contents.labels) :]]
         results[stem] = _by_quantity(case.contents, [[np.nan if cell == "#N/A" else cell for cell in cells]])
     return results
-
-
-@cache
-def mixed_model():
-    """Two outputs, logs, two categorical inputs, failed runs, and names that are not identifiers."""
-    random = np.random.default_rng(0)
-    count = 90
-    columns = {
-        "Débit (m³/s)": random.uniform(1e3, 9e3, count),
-        "a*/b\"c'\\": random.uniform(-1e-3, 1e-3, count),
-        "=1+1": random.choice(["*/ steel", "=2+2", 'it\'s "Å"', "??/"], count),
-        "double": random.choice(["4", "1", "2"], count),
-        "a-b": random.random(count),
-        "a+b": random.random(count),
-        "line\nbreak <&> %{ {{x}} \u202e": random.random(count),
-    }
-    x = pd.DataFrame(columns)
-    flow, small, material, number, a, b, c = columns.values()
-    smooth = np.sin(3 * a) + b * c + 300 * small + np.char.str_len(material) / 5 + number.astype(float) / 4
-    y = pd.DataFrame({'"""y\\': smooth, "/* int */": np.sqrt(flow) * np.exp(a)})
-    y[b > 0.8] = np.nan
-    options = {"transform": ["Débit (m³/s)", "/* int */"], "failed": "predict", "cv": None, "effort": 1}
-    queries = x[:24].assign(**{"a-b": random.random(24), "a+b": np.tile([0.1, 0.5, 0.97], 8)})
-    return quiet_fit(x, y, "gp", **options), queries

@@ -37,7 +37,7 @@ def test_strict_c_agrees_and_keeps_to_its_memory(name, tmp_path):
 
 @each_technique
 def test_onnxruntime_agrees(name, tmp_path):
-    case(name).check(consumers.in_onnxruntime({name: case(name)}, tmp_path)[name], gradients=False)
+    case(name).check(consumers.in_onnx({name: case(name)}, tmp_path)[name], gradients=False)
 
 
 @each_technique

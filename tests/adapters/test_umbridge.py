@@ -8,14 +8,18 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import consumers
 import numpy as np
 import pytest
+from awkward_model import mixed_model
 from samples import fitted
 
 import locum
 from locum.adapters import Server, UMBridgeSimulator
+
+STORED = Path(__file__).parents[1] / "storage" / "format_1"
 
 
 @contextmanager
@@ -38,7 +42,7 @@ def umbridge(monkeypatch):
 
 @pytest.fixture(scope="module")
 def server():
-    with serving(consumers.mixed_model()[0]) as running:
+    with serving(mixed_model()[0]) as running:
         yield running
 
 
@@ -52,19 +56,35 @@ def post(server, path, body, **headers):
 
 
 def test_the_official_client_gets_values_error_bars_and_derivatives(umbridge, server):
-    model, queries = consumers.mixed_model()
+    model, queries = mixed_model()
     client, point = umbridge.HTTPModel(server.url, "forward"), [model.encode(queries)[0].tolist()]
-    jacobian = model.gradient(queries).to_numpy()[0].reshape(2, -1)
+    jacobian = np.nan_to_num(model.gradient(queries).to_numpy()[0].reshape(2, -1))  # zero by a category
     assert (client.get_input_sizes(), client.get_output_sizes({"std": True})) == ([7], [2, 2])
     np.testing.assert_allclose(client(point), model.predict(queries)[:1])
     np.testing.assert_allclose(client(point, {"std": True})[1], model.std(queries).iloc[0], rtol=1e-4)
-    np.testing.assert_allclose(np.array(client.gradient(0, 0, point, [2, -1]), float), [2, -1] @ jacobian)
+    np.testing.assert_allclose(client.gradient(0, 0, point, [2, -1]), [2, -1] @ jacobian)
     np.testing.assert_allclose(client.apply_jacobian(0, 0, point, [0, 0, 0, 0, 3, 0, 0]), 3 * jacobian[:, 4])
-    assert client([model.encode(queries)[2].tolist()]) == [[None, None]]  # where runs fail
+
+
+@pytest.mark.parametrize("path", ["/Evaluate", "/Gradient", "/ApplyJacobian"])
+def test_where_runs_fail_the_reply_is_an_error(server, path):
+    model, queries = mixed_model()
+    derivative = {"inWrt": 0, "outWrt": 0, "sens": [1, 1], "vec": [1] * 7}
+    status, reply = post(server, path, {"name": "forward", "input": [model.encode(queries)[2].tolist()]} | derivative)
+    assert (status, reply["error"]["type"]) == (500, "InvalidOutput")
+
+
+def test_requests_may_come_in_chunks_on_one_connection(server):
+    connection = http.client.HTTPConnection("127.0.0.1", server.server_port)
+    for _ in range(2):
+        connection.request("POST", "/InputSizes", iter([b'{"name": ', b'"forward"}']))
+        with connection.getresponse() as response:
+            assert json.load(response) == {"inputSizes": [7]}
+    connection.close()
 
 
 def test_a_model_of_steps_offers_no_derivatives(umbridge):
-    with serving(fitted("boosted_trees")[0]) as server:
+    with serving(locum.load(STORED / "boosted_trees.locum")) as server:
         assert not umbridge.HTTPModel(server.url, "forward").supports_gradient()
         assert post(server, "/Gradient", {"name": "forward"})[1]["error"]["type"] == "UnsupportedFeature"
 

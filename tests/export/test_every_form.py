@@ -23,7 +23,8 @@ WILD = np.repeat([[1e300], [-1e300], [1e20]], INPUTS, axis=1)  # any value will 
 TARGETS = {
     "sanitized_c": consumers.in_c,
     "optimised_c": partial(consumers.in_c, flags=["-O2"]),
-    "onnx": consumers.in_onnxruntime,
+    "onnxruntime": consumers.in_onnx,
+    "onnx_reference": partial(consumers.in_onnx, runtime="reference"),
     "python": consumers.in_bare_python,
     "octave": consumers.in_octave,
     "xlsx": consumers.in_libreoffice,
@@ -55,7 +56,12 @@ def examples():
 def test_every_form_agrees(target, tmp_path):
     results = TARGETS[target]({"examples": examples()}, tmp_path)["examples"]
     results = {name: values[: -len(WILD)] if len(values) > 1 else values for name, values in results.items()}
-    examples().check(results, tolerance=1e-10, gradients=target not in ("onnx", "xlsx"))
+    examples().check(results, tolerance=1e-10, gradients=target not in ("onnxruntime", "onnx_reference", "xlsx"))
+
+
+def test_the_c_of_every_form_is_also_cpp(tmp_path):
+    source = examples().written(tmp_path / "examples.c")
+    consumers.run(consumers.program("g++"), "-O2", "-Wall", "-Werror", "-pedantic", "-fsyntax-only", source)
 
 
 def test_the_examples_use_every_operation():

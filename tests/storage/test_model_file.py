@@ -184,17 +184,17 @@ def test_a_full_disk_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    (path := tmp_path / "m.locum").write_bytes(b"earlier")
+    (path := tmp_path / "m.locum").write_bytes(earlier := SAMPLES[0].read_bytes())
     model = locum.load(EVERYTHING)
     for owner, name in ((os, "fsync"), (zipfile.ZipFile, "writestr")):
         monkeypatch.setattr(owner, name, full)
         with pytest.raises(locum.LocumError, match=r"Cannot write.*No space"):
             model.save(path)
-        assert [(each, each.read_bytes()) for each in tmp_path.iterdir()] == [(path, b"earlier")]
+        assert [(each, each.read_bytes()) for each in tmp_path.iterdir()] == [(path, earlier)]
 
 
 def test_a_kill_during_save_leaves_the_earlier_file_whole(tmp_path):
-    (path := tmp_path / "m.locum").write_bytes(b"earlier")
+    (path := tmp_path / "m.locum").write_bytes(earlier := SAMPLES[0].read_bytes())
     script = "import locum, os, sys; os.fsync = lambda _: os._exit(9); locum.load(sys.argv[1]).save(sys.argv[2])"
     assert subprocess.run([sys.executable, "-c", script, EVERYTHING, path]).returncode == 9
-    assert path.read_bytes() == b"earlier"
+    assert path.read_bytes() == earlier

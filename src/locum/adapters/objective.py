@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from locum.adapters.evaluation import jacobian, values
+from locum.data.columns import is_pandas
 from locum.errors import LocumError, find_name, listing
 from locum.model import Model
 from locum.numerics.arrays import Vector
@@ -16,7 +18,8 @@ class Objective:
         f = Objective(model, "drag")
         scipy.optimize.minimize(f, f.x0, jac=f.jac, bounds=f.bounds)
 
-    With `maximize`, the function is minus the output. Every categorical input must be fixed.
+    With `maximize`, the function is minus the output. Every categorical input must be fixed. Where runs are
+    predicted to fail, the function is infinite.
 
     Attributes:
         names: The free inputs, in the vector's order.
@@ -29,11 +32,12 @@ class Objective:
     ) -> None:
         if output is None and len(model.outputs) > 1:
             raise LocumError(f"An objective is one output. Name one of: {listing(model.outputs)}.")
-        held = {find_name(name, model.input_names, "input"): value for name, value in (fixed or {}).items()}
+        given = {} if fixed is None else fixed
+        held = {find_name(name, model.input_names, "input"): value for name, value in given.items()}
         self._free = [j for j in range(len(model.inputs)) if j not in held]
         free = [model.inputs[j] for j in self._free]
-        if loose := [each for each in free if each.categories]:
-            example = {loose[0].name: loose[0].categories[0]}
+        if categorical := [each for each in free if each.categories]:
+            example = {categorical[0].name: categorical[0].categories[0]}
             raise LocumError(f"An optimiser cannot vary a category. Fix it, as in fixed={example}.")
         self._model, self._sign = model, -1.0 if maximize else 1.0
         self._output = 0 if output is None else find_name(output, model.outputs, "output")
@@ -44,21 +48,34 @@ class Objective:
         self.bounds = [(each.low, each.high) for each in free]
         self.x0 = np.array([each.low / 2 + each.high / 2 for each in free])
 
-    def __call__(self, x: Any) -> float:
-        return self._sign * float(self._model.predict(self._filled(x)).flat[self._output])
+    def __call__(self, x: Any) -> Any:
+        """The value, or infinity where the model has none: SciPy's global optimisers take NaN for the best."""
+        vector = self._vector(x)
+        value = values(self._model, *self._points(vector))[0, self._output]
+        if np.isnan(value):
+            return np.inf
+        return self._sign * (complex(value) if np.iscomplexobj(vector) else float(value))
 
     def jac(self, x: Any) -> Vector:
         """The exact gradient."""
-        slopes = self._model.gradient(self._filled(x)).reshape(len(self._model.outputs), -1)
-        return self._sign * slopes[self._output, self._free]
+        return self._sign * jacobian(self._model, self._points(self._vector(x))[0])[0, self._output, self._free]
 
     def point(self, x: Any) -> dict[str, Any]:
         """All the inputs by name, the fixed ones too."""
-        return dict(zip(self._model.input_names, self._filled(x)[0].tolist(), strict=True))
+        return dict(zip(self._model.input_names, self._points(self._vector(x))[0][0].tolist(), strict=True))
 
-    def _filled(self, x: Any) -> np.ndarray:
+    def _vector(self, x: Any) -> np.ndarray:
+        """A mapping, a one-row DataFrame or a Series with names is matched by them."""
+        has_names = is_pandas(x, "DataFrame") or (is_pandas(x, "Series") and x.index.dtype.kind != "i")
+        if has_names or isinstance(x, Mapping):
+            labels = list(x.keys())
+            x = [x[labels[find_name(name, labels, "input")]] for name in self.names]
         if np.size(x) != len(self._free):
             raise LocumError(f"The objective takes one value for each of {listing(self.names)}, not {np.size(x)}.")
-        row = self._row.copy()
-        row[0, self._free] = np.ravel(x)
-        return row
+        return np.ravel(x)
+
+    def _points(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One row of all the inputs, and its imaginary parts, which are not zero under `jac="cs"`."""
+        row, imaginary = self._row.copy(), np.zeros(self._row.shape)
+        row[0, self._free], imaginary[0, self._free] = vector.real, vector.imag
+        return row, imaginary

@@ -33,21 +33,26 @@ class Regressor(RegressorMixin, BaseEstimator):
         self.options = options
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Regressor:
-        """`weights` say how far each run is trusted. They are not scikit-learn's `sample_weight`, which
-        stands for repeats of a row: to locum, a run that is repeated exactly is still one run."""
+        """Fit the model. `weights` say how far each run is trusted.
+
+        They differ from scikit-learn's `sample_weight`, which stands for repeats of a row: locum counts a run
+        that is repeated exactly as one run.
+        """
         checks = {"multi_output": True, "y_numeric": True, "ensure_min_samples": 2}
-        numbers, y = validate_data(self, X, y, dtype=_kind(X), **checks)
+        x_array, y_array = validate_data(self, X, y, **_conversion(X), **checks)
+        x = X if is_pandas(X, "DataFrame") else x_array
+        y = y if is_pandas(y, "DataFrame") or is_pandas(y, "Series") else y_array
         settings = {"effort": self.effort, "seed": self.seed, **(self.options or {})}
-        points = X if is_pandas(X, "DataFrame") else numbers
-        self.model_ = fit(points, y, self.technique, weights=weights, **settings)
+        self.model_ = fit(_with_index_of(y, x), y, self.technique, weights=weights, **settings)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The predictions; with `return_std`, as a Gaussian process gives them, their error bars too."""
+        """The predictions and, with `return_std`, their error bars."""
         check_is_fitted(self)
-        points = validate_data(self, X, dtype=_kind(X), reset=False)
-        predicted = self.model_.predict(points)
-        return (predicted, self.model_.std(points)) if return_std else predicted
+        x_array = validate_data(self, X, reset=False, **_conversion(X))
+        x = X.set_axis(self.model_.input_names, axis=1) if is_pandas(X, "DataFrame") else x_array
+        predicted = np.array(self.model_.predict(x))
+        return (predicted, np.array(self.model_.std(x))) if return_std else predicted
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -55,6 +60,15 @@ class Regressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def _kind(x: Any) -> Any:
-    """What scikit-learn should convert `x` to: floats, unless it is a table with text."""
-    return object if is_pandas(x, "DataFrame") and any(kind.kind == "O" for kind in x.dtypes) else np.float64
+def _conversion(x: Any) -> dict[str, Any]:
+    """How scikit-learn should check `x`. A DataFrame's columns are left to locum, which knows categories and gaps."""
+    return {"dtype": object, "ensure_all_finite": False} if is_pandas(x, "DataFrame") else {"dtype": np.float64}
+
+
+def _with_index_of(y: Any, x: Any) -> Any:
+    """A step of a pipeline often renumbers the rows of x from 0. They are then still those of y, in its order."""
+    if is_pandas(x, "DataFrame") and not isinstance(y, np.ndarray):
+        renumbered = np.array_equal(x.index, np.arange(len(x)))
+        if renumbered and not x.index.isin(y.index).all():
+            return x.set_axis(y.index)
+    return x

@@ -8,7 +8,7 @@ from locum.errors import LocumError, find_name, listing, optional_module
 
 
 class UMBridgeSimulator:
-    """A function of one point: it is cut into the model's input vectors, and the output vectors are joined.
+    """A function of one point, which it splits into the model's input vectors. The output vectors are joined.
 
     `name` picks among the server's models, and `config` goes with every call. It pickles, so that workers
     can call the server side by side.
@@ -23,9 +23,14 @@ class UMBridgeSimulator:
             raise LocumError(f"No UM-Bridge server answers at {url}: {error}. Start it, or mend the URL.") from error
         if name is None and len(names) != 1:
             raise LocumError(f"The server at {url} has {len(names)} models. Name one of: {listing(names)}.")
-        self.__name__ = names[0 if name is None else find_name(name, names, "model")]  # a journal notes it
+        self.__name__ = names[0 if name is None else find_name(name, names, "model")]
         self._client = umbridge.HTTPModel(url, self.__name__)
         self.input_sizes = self._client.get_input_sizes(self.config)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What decides the results, for a journal to compare on resuming. The URL may change freely."""
+        return {"function": self.__name__, "config": self.config}
 
     def __call__(self, point: Any) -> list[float]:
         values = np.asarray(point, float).ravel()

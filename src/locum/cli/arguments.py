@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 import typer
 
 from locum.errors import LocumError
-from locum.files import replacing
+from locum.files import TABLE, replacing
 
 if TYPE_CHECKING:
     from locum.tables import Reading
@@ -89,5 +89,5 @@ def csv_destination(path: Path | None) -> Iterator[BinaryIO]:
     elif path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".locum"):
         raise LocumError(f"The result is CSV, so {path} is a misleading name. End it in .csv.")
     else:
-        with replacing(path) as stream:
+        with replacing(path, TABLE) as stream:
             yield stream

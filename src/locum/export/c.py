@@ -1,5 +1,6 @@
 """The C target: one source file that needs only libm, and its header."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,13 @@ from locum.export.c_loops import literal
 from locum.export.c_parts import Parts, room
 from locum.export.contents import Contents, Quantity
 from locum.export.names import distinct, identifier
-from locum.export.text import number_lines, render
+from locum.export.text import BANNER, number_lines, render
+from locum.files import starts_with
 
 _BLOCK_NUMBERS = 2**15  # the widest table of a block of rows then stays in the second-level cache
 _BLOCK_ROWS = 256
+
+is_export = starts_with(rf"/\* {BANNER} ".encode())
 
 
 @dataclass(frozen=True)
@@ -27,19 +31,13 @@ class _Entry:
 
 
 def files(contents: Contents) -> dict[str, bytes]:
-    header, source = sources(contents, prefix_of(contents))
+    header, source = sources(contents)
     return {".c": source.encode(), ".h": header.encode()}
 
 
-def prefix_of(contents: Contents) -> str:
-    """What every public name starts with: the file's stem, as far as C allows."""
-    name = identifier(contents.stem)
-    return name if name[:1].isalpha() else f"model_{name}".rstrip("_")
-
-
-def sources(contents: Contents, prefix: str, block_rows: int = _BLOCK_ROWS) -> tuple[str, str]:
+def sources(contents: Contents, block_rows: int = _BLOCK_ROWS) -> tuple[str, str]:
     """The header, and the source, which repeats it so as to compile under any file name."""
-    parts, d = Parts(block_rows), len(contents.inputs)
+    parts, prefix, d = Parts(block_rows), contents.prefix, len(contents.inputs)
     entries = []
     for quantity in contents.quantities:
         part = parts.of(quantity.form)
@@ -57,19 +55,23 @@ def sources(contents: Contents, prefix: str, block_rows: int = _BLOCK_ROWS) -> t
 
 
 def _constants(contents: Contents, macro: str) -> dict[str, object]:
-    """The names of the header's constants: positions of inputs, of outputs and of categories."""
-    inputs = [identifier(each.name) or str(j) for j, each in enumerate(contents.inputs)]
-    levels = [
-        f"{macro}_IS_{inputs[j]}_{identifier(label) or k}"
-        for j, each in enumerate(contents.inputs)
-        for k, label in enumerate(each.categories)
+    """The names of the header's constants: the positions of inputs, of outputs and of categories."""
+    inputs = _identifiers([each.name for each in contents.inputs])
+    categories = [
+        [f"{macro}_IS_{name}_{label}" for label in _identifiers(each.categories)]
+        for name, each in zip(inputs, contents.inputs, strict=True)
     ]
-    unique = iter(distinct(levels))
+    unique = iter(distinct(name for names in categories for name in names))
     return {
-        "inputs": distinct(f"{macro}_X_{name}" for name in inputs),
-        "outputs": distinct(f"{macro}_Y_{identifier(name) or o}" for o, name in enumerate(contents.outputs)),
-        "levels": [[next(unique) for _ in each.categories] for each in contents.inputs],
+        "inputs": [f"{macro}_X_{name}" for name in inputs],
+        "outputs": [f"{macro}_Y_{name}" for name in _identifiers(contents.outputs)],
+        "levels": [[next(unique) for _ in names] for names in categories],
     }
+
+
+def _identifiers(names: Sequence[str]) -> list[str]:
+    """A name with no ASCII letter or digit becomes its position."""
+    return distinct(names, lambda name: identifier(name) or str(names.index(name)))
 
 
 def _table(array: np.ndarray) -> tuple[str, list[str]]:

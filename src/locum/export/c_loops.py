@@ -39,9 +39,12 @@ _FUNCTIONS: dict[Any, tuple[str, str]] = {
     float: ("((double)({}))", FLOAT),
     abs: ("fabs({})", FLOAT),
 }
-_RESERVED = """auto bool case char const default do double entry enum extern float goto inline int linux long
-    register restrict short signed sizeof static struct switch typedef union unix unsigned void volatile whole
-    lane_sums lane_start"""
+# Keywords of C and C++ that Python allows as names, macros of common compilers, and the templates' own names.
+_RESERVED = """auto bool case catch char const default delete do double enum explicit export extern float friend goto
+    inline int long namespace new operator private public register restrict short signed sizeof static struct switch
+    template this throw typedef union unsigned using virtual void volatile
+    far linux near small unix
+    entry lane_sums lane_start whole"""
 _UNUSABLE = {*_RESERVED.split(), *_LIBM.split(), "floor", "ceil", "squared"}
 
 

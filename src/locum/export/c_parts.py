@@ -56,7 +56,7 @@ class Parts:
     def sources(self) -> list[str]:
         """The loops and their helpers, then the parts, each after what it calls."""
         loops = [
-            each.source("LOOP", "*restrict ") if each.name in self.loops else each.source("HELPER")
+            each.source("LOOP", "*RESTRICT ") if each.name in self.loops else each.source("HELPER")
             for each in self.functions.values()
         ]
         parts = [f"static void {part.name}({_SIGNATURE})\n{{\n{body}\n}}" for body, part in self._by_body.items()]

@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from locum.errors import LocumError
+from locum.export.names import identifier
 from locum.forms import Form
 from locum.forms.expression import Expr, apply
 from locum.inputs import Input
@@ -50,6 +51,12 @@ class Contents:
         return Contents(stem, recipe.method.name, model.inputs, quantities, tuple(rrms), recipe.named_inputs)
 
     @property
+    def prefix(self) -> str:
+        """The stem as a C identifier. It starts every public name of the C code."""
+        name = identifier(self.stem)
+        return name if name[:1].isalpha() else f"model_{name}".rstrip("_")
+
+    @property
     def outputs(self) -> tuple[str, ...]:
         return self.quantities[0].labels
 
@@ -57,6 +64,11 @@ class Contents:
     def labels(self) -> list[str]:
         """The columns of all quantities, in order."""
         return [label for quantity in self.quantities for label in quantity.labels]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names of the inputs and then the labels."""
+        return [*(each.name for each in self.inputs), *self.labels]
 
     @cached_property
     def first_labels(self) -> list[int]:
@@ -87,6 +99,10 @@ class Contents:
     @cached_property
     def label_notes(self) -> list[str]:
         return self.output_notes + [each.meaning for each in self.quantities[1:] for _ in each.labels]
+
+    def express(self, x: Expr) -> list[Expr]:
+        """Each quantity as an array expression."""
+        return self.guarded(x, [quantity.form.express(x) for quantity in self.quantities])
 
     def guarded(self, x: Expr, values: Sequence[Expr]) -> list[Expr]:
         """`values`, but NaN in the rows of `x` that hold an infinity, an unknown category, or NaN where

@@ -2,49 +2,36 @@
 
 import hashlib
 import io
-import os
-import shlex
-import shutil
-import subprocess
-import sys
-import tempfile
+import re
 import uuid
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from locum.errors import LocumError
 from locum.export import c
 from locum.export.contents import Contents
-from locum.export.names import distinct, printable
-from locum.export.text import render
+from locum.export.fmu_binary import compile_library
+from locum.export.names import distinct, identifier, printable
+from locum.export.text import BANNER, render
 
-# FMI 2.0's folder for each system, before its word size, and the suffix of a library there.
-_PLATFORMS = {"linux": ("linux", ".so"), "darwin": ("darwin", ".dylib"), "win32": ("win", ".dll")}
-_SOURCES_ONLY = "or pass binary=False (--no-binary) for an FMU of sources, which the importing tool compiles."
+_DESCRIPTION = "modelDescription.xml"
+_QUOTABLE = re.compile(r"[\w !#$%&()*+,./:;<=>?@\[\]^{|}~-]+", re.ASCII)  # what a quoted identifier may hold
+_MODELICA_KEYWORDS = """algorithm and annotation block break class connect connector constant constrainedby der discrete
+    each else elseif elsewhen encapsulated end enumeration equation expandable extends external false final flow for
+    function if import impure in initial inner input loop model not operator or outer output package parameter partial
+    protected public pure record redeclare replaceable return stream then true type when while within"""
 
 
 def files(contents: Contents, *, binary: bool = True) -> dict[str, bytes]:
-    """The sources, and with `binary` a library for this platform, which needs a C compiler."""
-    prefix = c.prefix_of(contents)
-    _, model = c.sources(contents, prefix, block_rows=1)
-    names = distinct(map(printable, [*(each.name for each in contents.inputs), *contents.labels]))
-    shared = {
-        "contents": contents,
-        "prefix": prefix,
-        "guid": f"{{{uuid.UUID(bytes=hashlib.sha256(model.encode()).digest()[:16])}}}",
-    }
-    source = render("fmu.c", **shared, model=model)
-    types = distinct([*names, *(f"{names[j]} categories" for j in contents.categorical)])[len(names) :]
-    description = render(
-        "modelDescription.xml",
-        **shared,
-        names=names,
-        types=dict(zip(contents.categorical, types, strict=True)),
-        items=[distinct(map(printable, each.categories)) for each in contents.inputs],
-    )
-    members = {"modelDescription.xml": description.encode(), f"sources/{prefix}.c": source.encode()}
+    """An FMU with the source and, with `binary`, a library, which needs a C compiler."""
+    prefix = contents.prefix
+    _, model = c.sources(contents, block_rows=1)
+    guid = f"{{{uuid.UUID(bytes=hashlib.sha256(model.encode()).digest()[:16])}}}"
+    source = render("fmu.c", contents=contents, prefix=prefix, guid=guid, model=model)
+    members = {_DESCRIPTION: _description(contents, guid).encode(), f"sources/{prefix}.c": source.encode()}
     if binary:
-        members |= _binary(prefix, source)
+        platform, suffix, library = compile_library(source)
+        members[f"binaries/{platform}/{prefix}{suffix}"] = library
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         for name, content in members.items():
             member = zipfile.ZipInfo(name)  # undated, so that one model gives one file
@@ -53,24 +40,35 @@ def files(contents: Contents, *, binary: bool = True) -> dict[str, bytes]:
     return {".fmu": stream.getvalue()}
 
 
-def _binary(prefix: str, source: str) -> dict[str, bytes]:
-    compiler = shlex.split(os.environ.get("CC", ""), posix=os.name == "posix") or [
-        next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")
-    ]
-    if sys.platform not in _PLATFORMS:
-        raise LocumError(f"FMI 2.0 has no place for a {sys.platform} binary. Export on Linux, {_SOURCES_ONLY}")
-    if not shutil.which(compiler[0]):
-        raise LocumError(
-            f"An FMU's binary needs GCC or Clang, and {compiler[0]!r} was not found. "
-            f"Install one or set CC, {_SOURCES_ONLY}"
-        )
-    system, suffix = _PLATFORMS[sys.platform]
-    flags = ["-std=c99", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", *shlex.split(os.environ.get("CFLAGS", ""))]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "model.c").write_text(source, "utf-8")
-        command = [*compiler, *flags, "model.c", "-o", f"model{suffix}", "-lm"]
-        run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-        if run.returncode:
-            raise LocumError(f"{compiler[0]} failed: {run.stderr.strip()[-600:]}\nSet CC to another, {_SOURCES_ONLY}")
-        library = Path(folder, f"model{suffix}").read_bytes()
-    return {f"binaries/{system}{64 if sys.maxsize > 2**32 else 32}/{prefix}{suffix}": library}
+def is_export(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return f'generationTool="{BANNER} '.encode() in archive.read(_DESCRIPTION)
+    except zipfile.BadZipFile, KeyError:
+        return False
+
+
+def _description(contents: Contents, guid: str) -> str:
+    """Variables and types share one space of names, in which `time` is the standard's independent variable."""
+    names = distinct(["time", *contents.columns], printable)[1:]
+    types = [f"Categories_of_{identifier(names[j]) or j}" for j in contents.categorical]
+    return render(
+        _DESCRIPTION,
+        contents=contents,
+        guid=guid,
+        names=names,
+        types=dict(zip(contents.categorical, distinct([*names, *types])[len(names) :], strict=True)),
+        items=[_item_names(each.categories) for each in contents.inputs],
+    )
+
+
+def _item_names(categories: Sequence[str]) -> list[str]:
+    """Importers write these into Modelica code, so each is an identifier: plain, or else in single quotes."""
+
+    def quotable(label: str) -> str:
+        return label if _QUOTABLE.fullmatch(label) else identifier(label) or "_"
+
+    def is_plain(name: str) -> bool:
+        return name.isidentifier() and name not in _MODELICA_KEYWORDS.split()
+
+    return [name if is_plain(name) else f"'{name}'" for name in distinct(categories, quotable)]

@@ -8,7 +8,8 @@ from locum.errors import LocumError
 from locum.export.contents import Contents, category_numbers
 from locum.export.names import identifier
 from locum.export.program import Step, routines
-from locum.export.text import Tables, number_lines, render
+from locum.export.text import BANNER, Tables, number_lines, render
+from locum.files import starts_with
 
 # As in the Python target. The `locum_` functions treat NaN as NumPy does, and never turn complex.
 _SPELLING = {
@@ -32,8 +33,11 @@ _SPELLING = {
     "lookup": "reshape({table}({0} + 1), size({0}))",
     "pick": "{0}((1:size({0}, 1))' + size({0}, 1) * {1})",
 }
-_KEYWORDS = """break case catch classdef continue do else elseif end for function global if otherwise parfor
-    persistent return spmd switch try until while nargin nargout true false Inf NaN"""
+_RESERVED = """break case catch classdef continue do else elseif end for function global if otherwise parfor
+    persistent return spmd switch try until while unwind_protect end_try_catch end_unwind_protect endclassdef endfor
+    endfunction endif endparfor endswitch endwhile nargin nargout true false Inf NaN T about"""
+
+is_export = starts_with(rf"function [^\n]*\n% {BANNER} ".encode())
 
 
 def files(contents: Contents) -> dict[str, bytes]:
@@ -53,8 +57,8 @@ def _check_name(name: str, code: str) -> None:
             f"MATLAB cannot call a file named {name!r}. Start with a letter, and use letters, digits and "
             f"underscores, as in {hint}.m."
         )
-    calls = re.search(rf"^ [^%\n']*\b{name}\(", code, re.MULTILINE)
-    if calls or name in _KEYWORDS.split():
+    calls = re.search(rf"^ .*(\b{name}\(|@{name}\b)", re.sub("'[^'\n]*'", "", code), re.MULTILINE)
+    if calls or name in _RESERVED.split():
         raise LocumError(f"{name}.m would hide a name that MATLAB or the model needs. Use {name}_model.m.")
 
 

@@ -1,8 +1,8 @@
-"""Users' names as identifiers, comments and literals, so that in any target they stay text."""
+"""Users' names written as identifiers, comments and string literals, so that no target reads them as code."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 
 def identifier(text: str) -> str:
@@ -11,18 +11,21 @@ def identifier(text: str) -> str:
     return "_".join(re.findall("[A-Za-z0-9]+", plain))
 
 
-def distinct(names: Iterable[str]) -> list[str]:
-    """The names, with a number after any that repeats an earlier one."""
+def distinct(names: Iterable[str], spell: Callable[[str], str] = str) -> list[str]:
+    """Each name as `spell` writes it, with a number after any that would repeat another.
+
+    Names that need no change choose first, so `a_b` stays `a_b` beside `a-b`, whichever of them comes first.
+    """
     given = list(names)
-    reserved = set(given)
-    chosen: dict[str, None] = {}
-    for name in given:
-        candidate, count = name, 1
-        while candidate in chosen or (count > 1 and candidate in reserved):
+    spelled = [spell(name) for name in given]
+    reserved, taken = set(spelled), set()
+    for k in sorted(range(len(given)), key=lambda k: spelled[k] != given[k]):
+        base, count = spelled[k], 1
+        while spelled[k] in taken or (count > 1 and spelled[k] in reserved):
             count += 1
-            candidate = f"{name}_{count}"
-        chosen[candidate] = None
-    return list(chosen)
+            spelled[k] = f"{base}_{count}"
+        taken.add(spelled[k])
+    return spelled
 
 
 def printable(text: str) -> str:

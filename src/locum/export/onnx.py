@@ -12,6 +12,7 @@ from locum.export.contents import Contents
 from locum.export.names import distinct, printable
 from locum.export.program import Program, Step
 from locum.export.text import Tables
+from locum.files import starts_with
 from locum.forms.expression import variable
 
 _OPSET, _ML_OPSET, _IR_VERSION = 17, 2, 8
@@ -29,8 +30,10 @@ _SAME = {
     "sqrt": "Sqrt",
     "sin": "Sin",
     "tanh": "Tanh",
-    "matmul": "MatMul",
+    "matmul": "Gemm",  # ONNX Runtime would fold a factor beside a MatMul into it, rounded to float32
 }
+
+is_export = starts_with(rb"\x08.\x12\x05locum")  # the fields ir_version and producer_name
 
 
 def files(contents: Contents, *, packed: bool = False, category_names: bool = False) -> dict[str, bytes]:
@@ -38,13 +41,13 @@ def files(contents: Contents, *, packed: bool = False, category_names: bool = Fa
     if packed and category_names and contents.categorical:
         raise LocumError("A packed ONNX input is one matrix of numbers, so it cannot take category names.")
     x, tables = variable(len(contents.inputs)), Tables()
-    program = Program.of([x], contents.guarded(x, [q.form.express(x) for q in contents.quantities]), tables)
+    program = Program.of([x], contents.express(x), tables)
     if (size := sum(array.nbytes for array in tables.arrays)) > _MOST_BYTES:
         raise LocumError(f"ONNX cannot hold this model's {size / 2**30:.2g} GB. Leave out std, or export to .c.")
     if packed:
         names = ["x", "y", *(quantity.name for quantity in contents.quantities[1:])]
     else:
-        names = distinct(map(printable, [*(each.name for each in contents.inputs), *contents.labels]))
+        names = distinct(contents.columns, printable)
     graph = _Graph(names, tables)
     values = [graph.matrix_input(x.width) if packed else graph.column_inputs(contents, category_names)]
     for _, step in program.computed():
@@ -66,10 +69,11 @@ class _Graph:
         self.outputs: list[Any] = []
         self.constants: dict[str, Any] = {}
 
-    def node(self, op: str, *args: str, **attributes: Any) -> str:
-        name = f"{self.prefix}v{len(self.nodes)}"
-        self.nodes.append(self.onnx.helper.make_node(op, args, [name], **attributes))
-        return name
+    def node(self, op: str, *args: str, result: str = "", **attributes: Any) -> str:
+        """Add a node, and return the name of its result."""
+        result = result or f"{self.prefix}v{len(self.nodes)}"
+        self.nodes.append(self.onnx.helper.make_node(op, args, [result], f"{op}_{len(self.nodes)}", **attributes))
+        return result
 
     def table(self, number: int) -> str:
         name = f"{self.prefix}t{number}"
@@ -127,16 +131,15 @@ class _Graph:
         return self.node(_SAME[step.op], *args)
 
     def output(self, value: str, width: int, packed: bool) -> None:
-        make = self.onnx.helper.make_node
         if packed:
-            self.nodes.append(make("Identity", [value], [self.declare(self.outputs, _DOUBLE, width)]))
+            self.node("Identity", value, result=self.declare(self.outputs, _DOUBLE, width))
             return
         for o in range(width):
-            self.nodes.append(make("Gather", [value, self.integers(o)], [self.declare(self.outputs, _DOUBLE)], axis=1))
+            self.node("Gather", value, self.integers(o), result=self.declare(self.outputs, _DOUBLE), axis=1)
 
     def model(self, contents: Contents) -> Any:
         helper = self.onnx.helper
-        name = printable(contents.stem)
+        name = contents.prefix
         graph = helper.make_graph(self.nodes, name, self.inputs, self.outputs, list(self.constants.values()))
         opsets = [helper.make_opsetid("", _OPSET)]
         if any(node.domain for node in self.nodes):

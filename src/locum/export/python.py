@@ -4,7 +4,8 @@ import numpy as np
 
 from locum.export.contents import Contents, category_numbers
 from locum.export.program import Step, routines
-from locum.export.text import Tables, number_lines, render
+from locum.export.text import BANNER, Tables, number_lines, render
+from locum.files import starts_with
 
 # `{0}`, `{1}`… are the arguments, `{all}` lists them, and `{table}` is the step's array.
 _SPELLING = {
@@ -25,6 +26,8 @@ _SPELLING = {
     "lookup": "{table}[{0}.astype(int)]",
     "pick": "np.take_along_axis({0}, {1}.astype(int), axis=1)",
 }
+
+is_export = starts_with(f'"""{BANNER} '.encode())
 
 
 def files(contents: Contents) -> dict[str, bytes]:

@@ -5,22 +5,31 @@ A step that is used once is written into the formula that uses it. The error #N/
 """
 
 import io
+import re
+import zipfile
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from openpyxl import Workbook, load_workbook
+from openpyxl.styles import Font, PatternFill
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet._writer import WorksheetWriter
+from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.writer.excel import ExcelWriter
 
 from locum.errors import LocumError
 from locum.export.contents import Contents
 from locum.export.names import printable
 from locum.export.program import Program, Step
 from locum.export.text import BANNER, Tables
-from locum.forms.expression import variable
+from locum.forms.expression import concatenate, evaluate, variable
 
 _MOST_CELLS = 300_000  # beyond this a workbook is slow to open and to recalculate
 _MOST_COLUMNS = 16_384
 _MOST_NESTED = 24  # operations in one formula; Excel allows 64 levels and 8,192 characters
-_LARGEST = 9.99e307
+_SMALLEST, _LARGEST = 2.3e-308, 9.99e307  # the sizes that Excel accepts
 _FIRST_ROW = 5  # of the inputs, on the sheet Model
 
 _ENTRYWISE = {
@@ -43,10 +52,9 @@ _ON_WHOLE_ROWS = {"matmul", "row_sum", "row_argmax", "pick"}  # of their first a
 
 
 def files(contents: Contents) -> dict[str, bytes]:
-    from openpyxl import Workbook
-
     x, tables = variable(len(contents.inputs)), Tables()
-    program = Program.of([x], contents.guarded(x, [q.form.express(x) for q in contents.quantities]), tables)
+    values = contents.express(x)
+    program = Program.of([x], values, tables)
     stored = _stored(program)
     _check_size(contents, program, stored, tables)
     book = Workbook()
@@ -57,8 +65,40 @@ def files(contents: Contents) -> dict[str, bytes]:
     results = [formulas.entry(k, c) for k in program.results for c in range(program.steps[k].width)]
     _write_outputs(front, contents, results)
     book.calculation.fullCalcOnLoad = True
-    book.save(stream := io.BytesIO())
+    first_outputs = evaluate(concatenate(values), np.array([contents.start]))[0]
+    _Writer(book, stream := io.BytesIO(), first_outputs.tolist()).save()
     return {".xlsx": stream.getvalue()}
+
+
+def is_export(path: Path) -> bool:
+    """A workbook to which the user has added a sheet no longer counts as one."""
+    try:
+        with path.open("rb") as stream:
+            book = load_workbook(stream, read_only=True)
+            own_sheets = set(book.sheetnames) <= {"Model", "Steps", "Tables", "Categories"}
+            return own_sheets and str(book["Model"]["A2"].value).startswith(BANNER)
+    except zipfile.BadZipFile, KeyError, ValueError:
+        return False
+
+
+class _Writer(ExcelWriter):
+    """Saves without temporary files, whose errors on a full disk openpyxl does not report as such.
+
+    It also stores the outputs' first values, which previews and Excel's Protected View show without calculating.
+    """
+
+    def __init__(self, book: Workbook, stream: io.BytesIO, outputs: list[float]) -> None:
+        super().__init__(book, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED))
+        self.outputs = iter(f"<v>{value!r}</v>" if np.isfinite(value) else "<v/>" for value in outputs)
+
+    def write_worksheet(self, sheet: Any) -> None:
+        writer = WorksheetWriter(sheet, io.BytesIO())
+        writer.write()
+        xml = writer.read().decode()
+        if sheet.title == "Model":  # its only formulas are the outputs
+            xml = re.sub("<v ?/>|<v></v>", lambda _: next(self.outputs), xml)
+        self._archive.writestr(sheet.path[1:], xml)
+        self.manifest.append(sheet)
 
 
 def _stored(program: Program) -> list[int]:
@@ -149,8 +189,6 @@ class _Formulas:
 
 
 def _cell(row: int, column: int) -> str:
-    from openpyxl.utils import get_column_letter
-
     return f"{get_column_letter(column + 1)}{row}"
 
 
@@ -162,21 +200,17 @@ def _write_number(cell: Any, value: float) -> None:
     if np.isnan(value):
         cell.value = "=NA()"
     else:  # as text that is marked as a number, because openpyxl would round to 16 digits
-        cell.value, cell.data_type = repr(min(max(value, -_LARGEST), _LARGEST)), "n"
+        held = 0.0 if abs(value) < _SMALLEST else min(max(value, -_LARGEST), _LARGEST)
+        cell.value, cell.data_type = repr(held), "n"
 
 
 def _write_text(cell: Any, text: str, bold: bool = False) -> None:
-    from openpyxl.styles import Font
-
-    cell.value = printable(text)
+    cell.value = re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", printable(text))  # `_x1000_` is the escape of a character
     cell.data_type, cell.quotePrefix, cell.font = "s", True, Font(bold=bold)  # so that `=1+1` stays text
 
 
 def _write_inputs(sheet: Any, contents: Contents, book: Any) -> list[str]:
     """Lay out the input cells, and return for each the formula of its number."""
-    from openpyxl.styles import PatternFill
-    from openpyxl.worksheet.datavalidation import DataValidation
-
     _write_text(sheet["A1"], f"{contents.stem}: a model by {contents.technique}", bold=True)
     _write_text(sheet["A2"], f"{BANNER}. Type in the shaded cells. An empty cell or unknown category gives #N/A.")
     _write_text(sheet.cell(_FIRST_ROW - 1, 1), "Inputs", bold=True)

@@ -8,7 +8,7 @@ import jinja2
 
 from locum import __version__
 from locum.errors import LocumError, LocumWarning
-from locum.files import replacing
+from locum.files import REPORT, replacing
 from locum.model import Model, require_model
 from locum.model.summary import INPUT_HEADINGS, OutputSummary, described, input_cells, summarise
 from locum.reporting import verdict
@@ -24,7 +24,7 @@ def report(model: Model, path: str | os.PathLike[str], *, title: str | None = No
     require_html_name(path)
     with warnings.catch_warnings(action="ignore", category=LocumWarning):  # the page itself gives them
         page = _page(model, title or Path(path).stem)
-    with replacing(path) as stream:
+    with replacing(path, REPORT) as stream:
         stream.write(page.encode(errors="replace"))
 
 

@@ -10,7 +10,7 @@ import zlib
 from typing import Any
 
 from locum.errors import LocumError
-from locum.files import replacing
+from locum.files import MODEL, replacing
 from locum.storage.archive import NewerFormatError, read_archive, write_archive
 from locum.storage.conversion import UnknownClassError, to_entries, to_objects
 from locum.storage.migrations import migrate
@@ -28,7 +28,7 @@ _DAMAGE = (
 def write(model: object, path: str | os.PathLike[str]) -> None:
     """Write a model file of the current format."""
     root = to_entries(model)
-    with replacing(path) as stream:
+    with replacing(path, MODEL) as stream:
         write_archive(root, stream)
 
 
