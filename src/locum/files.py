@@ -19,6 +19,7 @@ type PathLike = str | os.PathLike[str]
 
 _HEAD_BYTES = 4096
 _SAMPLE_ROWS = 20
+_NUMBER = re.compile(r"[-+.\de]+")
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,15 @@ def _is_report(path: Path) -> bool:
 
 
 def _is_csv(path: Path) -> bool:
-    """Whether the first rows all have the header's number of fields. A lone column must hold numbers."""
+    """Whether the first rows all have the header's number of fields."""
     try:
         with path.open(encoding="utf-8", newline="") as stream:
             header, *rows = filter(None, islice(csv.reader(stream), _SAMPLE_ROWS))
-        if len(header) == 1:
-            return bool([float(value) for (value,) in rows])
     except ValueError, csv.Error:
         return False
+    if len(header) == 1:  # any text without commas would pass, so more evidence is needed
+        named_or_numeric = path.suffix.lower() == ".csv" or (rows and all(_NUMBER.fullmatch(row[0]) for row in rows))
+        return bool(named_or_numeric) and not re.search("[;\t]", header[0])
     is_json = header[0].startswith("{")
     return not is_json and all(len(row) == len(header) for row in rows)
 
