@@ -74,6 +74,13 @@ def find_name(name: object, names: Sequence[object], what: str = "column") -> in
     raise LocumError(f"There is no {what} {str(name)!r}.{hint} Choose from: {listing(texts, 20)}.")
 
 
+def find_position(which: object, names: Sequence[str], what: str) -> int:
+    """The position of a column that is given by its name or by its position. A name such as 2 comes first."""
+    if isinstance(which, Integral) and str(which) not in names and 0 <= int(which) < len(names):
+        return int(which)
+    return find_name(which, names, what)
+
+
 def whole_number(value: object, name: str, least: int) -> int:
     """The argument `name` as an int, or an error if it is not a whole number from `least` up."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:

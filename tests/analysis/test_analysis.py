@@ -10,7 +10,7 @@ from scipy import stats
 
 import locum
 from locum import PCE, LocumError, LocumWarning, problems
-from locum.analysis import exact, sensitivity, summary
+from locum.analysis import exact, output_moments, sensitivity
 from locum.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*of the inputs' probability:locum.LocumWarning")
@@ -40,8 +40,8 @@ def fitted(function, inputs, runs, technique, **options):
 @pytest.fixture
 def sampling(monkeypatch):
     """Sends polynomial models down the route of all others."""
-    for module in (sensitivity, summary):
-        monkeypatch.setattr(module, "decompositions", lambda population: None)
+    for module in (sensitivity, output_moments):
+        monkeypatch.setattr(module, "decompositions", lambda scenario: None)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -254,3 +254,13 @@ def test_the_sobol_command(tmp_path, capsys):
     assert result["inputs"] == ["outer", "x2"]
     assert result["outputs"]["y"]["first"] == pytest.approx([0.557589, 0.442411], abs=1e-5)
     assert run("--group", "outer") == (2, "")
+
+
+def test_names_come_before_positions_and_labels_are_matched():
+    inputs = {1: (0, 1), 2: (0, 1), 3: (0, 1)}
+    x = locum.design(inputs, 20)
+    model = locum.fit(x, pd.DataFrame({"low": x[1], "high": 10 + x[3]}), PCE(degree=1), inputs=inputs, cv=None)
+    assert locum.sobol(model, groups={"pair": pd.Index([1, 2])}).first[:, 0] == pytest.approx([1, 0])
+    assert locum.moments(model, pd.Series({3: 0.25, 1: 0.75, 2: 0.5})).mean == pytest.approx([0.75, 10.25])
+    limits = pd.Series({"high": 10.9, "low": 0.5})
+    assert locum.propagate(model, samples=4096).probability_above(limits, "high") == pytest.approx(0.1, abs=0.005)

@@ -1,8 +1,8 @@
-"""What a model says about its outputs when its inputs are uncertain, and what it looks like as a formula."""
+"""Moments, sensitivity and distributions of a model's outputs when its inputs are uncertain; and its formula."""
 
 from locum.analysis.formulas import formula
+from locum.analysis.output_moments import Moments, moments
 from locum.analysis.propagation import Effect, Propagation, propagate
 from locum.analysis.sensitivity import SobolIndices, sobol
-from locum.analysis.summary import Moments, moments
 
 __all__ = ["Effect", "Moments", "Propagation", "SobolIndices", "formula", "moments", "propagate", "sobol"]

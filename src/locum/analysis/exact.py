@@ -1,14 +1,14 @@
-"""The variance of a polynomial model, split among its inputs without sampling (Sudret 2008).
+"""The ANOVA decomposition of a polynomial model, which splits its variance among the inputs without sampling.
 
-The distributions asked for need not be those of the model's basis: each input's functions are re-expanded
-in ones that are orthonormal for them, by one-dimensional quadrature.
+The method is Sudret's (2008). The inputs' distributions need not be those of the model's basis: each input's
+functions are expanded again, by one-dimensional quadrature, in functions that are orthonormal for its distribution.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from locum.analysis.population import Population
+from locum.analysis.scenario import Scenario
 from locum.errors import LocumError
 from locum.forms import Products
 from locum.forms.polynomial import Polynomial
@@ -19,13 +19,13 @@ from locum.numerics.index_sets import substituted
 from locum.numerics.polynomials import Family
 
 _ROUNDING = 1e-12
-_TAIL_SHARE = 1e-3  # of an integrand's peak, left at the quadrature's last node
+_TAIL_SHARE = 1e-3  # an integral has not converged if its integrand is above this share of its peak at the last node
 _MOST_ENTRIES = 2**24  # in the re-expanded multi-indices; beyond that, sampling is the cheaper way
 
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
-    """Orthonormal terms, by the inputs that each `involves` and its share of the variance."""
+    """A sum of orthonormal terms: the inputs that each `involves`, and the `squares` of their coefficients."""
 
     mean: float
     involves: Mask
@@ -46,8 +46,8 @@ class Expansion:
 
 
 @dataclass(frozen=True, eq=False)
-class Transfers:
-    """A train by each input's `E[G ⊗ G]` and `E[G] ⊗ E[G]`, where G is that input's matrix."""
+class TrainMoments:
+    """A function train's moments. For each input's matrix G, `varied` has `E[G ⊗ G]` and `averaged` `E[G] ⊗ E[G]`."""
 
     mean: float
     sources: IntVector
@@ -55,7 +55,7 @@ class Transfers:
     averaged: list[Matrix]
 
     def _closed(self, subsets: Mask) -> Vector:
-        """The variance of the mean given each subset of the inputs."""
+        """The closed Sobol variance of each subset of the inputs: the variance of the mean given that subset."""
         rows = np.ones((len(subsets) + 1, 1))
         given = np.vstack([subsets, np.zeros(subsets.shape[1], bool)])
         for j, varied, averaged in zip(self.sources, self.varied, self.averaged, strict=True):
@@ -72,51 +72,48 @@ class Transfers:
         return first, np.maximum(self.variance - self._closed(~factors), 0.0), np.maximum(second, 0.0)
 
 
-def decompositions(population: Population) -> list[Expansion | Transfers] | None:
-    """One for each output; None unless all are polynomials, untransformed, on the whole population."""
-    if population.partial:
+def decompositions(scenario: Scenario) -> list[Expansion | TrainMoments] | None:
+    """The decomposition of each output. None unless all are untransformed polynomials, and no part of the inputs' space is left out."""
+    if scenario.conditional:
         return None
-    found: list[Expansion | Transfers] = []
-    for output in range(len(population.model.outputs)):
-        polynomial = Polynomial.of(population.model.form, output)
+    found: list[Expansion | TrainMoments] = []
+    for output in range(len(scenario.model.outputs)):
+        polynomial = Polynomial.of(scenario.model.form, output)
         if polynomial is None or polynomial.factor is not None:
             return None
-        build = _transfers if isinstance(polynomial.core, Train) else _expansion
-        if (decomposition := build(polynomial, population)) is None:
+        build = _train_moments if isinstance(polynomial.core, Train) else _expansion
+        if (decomposition := build(polynomial, scenario)) is None:
             return None
         found.append(decomposition)
     return found
 
 
-def _tables(
-    polynomial: Polynomial, population: Population, source: int, degrees: IntVector
-) -> tuple[list[Matrix], Vector]:
+def _tables(polynomial: Polynomial, scenario: Scenario, source: int, degrees: IntVector) -> tuple[list[Matrix], Vector]:
     """The polynomials of each of an input's columns at its quadrature nodes, and the nodes' weights."""
-    rule, core = quadrature(population.marginals[source]), polynomial.core
+    rule, core = quadrature(scenario.space.marginals[source]), polynomial.core
     z = polynomial.column_values(source, rule.nodes)
     columns = np.flatnonzero(polynomial.sources == source)
     families = [Family(core.a[j, : degrees[j] + 1], core.b[j, : degrees[j] + 1]) for j in columns]
     with np.errstate(all="ignore"):
         tables = [own.values(column) for own, column in zip(families, z.T, strict=True)]
         shares = tables[-1][-1] ** 2 * rule.weights
-    marginal = population.marginals[source]
-    endless = marginal.values is None and not np.isfinite(marginal.support).all()
-    if endless and not shares[[0, -1]].max() < _TAIL_SHARE * shares.max():
+    marginal = scenario.space.marginals[source]
+    if marginal.values is None and not marginal.bounded and not shares[[0, -1]].max() < _TAIL_SHARE * shares.max():
         raise LocumError(
-            f"The model has degree {len(tables[-1]) - 1} in {population.model.input_names[source]!r}, and "
+            f"The model has degree {len(tables[-1]) - 1} in {scenario.model.input_names[source]!r}, and "
             f"the tail of {marginal} leaves that power no usable variance. Truncate the distribution, "
             "restrict to the data's region, or fit 'pce' with this distribution among its inputs."
         )
     return tables, rule.weights
 
 
-def _expansion(polynomial: Polynomial, population: Population) -> Expansion | None:
+def _expansion(polynomial: Polynomial, scenario: Scenario) -> Expansion | None:
     assert isinstance(polynomial.core, Products)
     by_column, coefficients = polynomial.terms()
     degrees, changes = by_column.max(axis=0), {}
-    indices = np.zeros((len(by_column), len(population.marginals)), np.int16)
+    indices = np.zeros((len(by_column), len(scenario.space.marginals)), np.int16)
     for source in np.unique(polynomial.sources[degrees > 0]).tolist():
-        tables, weights = _tables(polynomial, population, source, degrees)
+        tables, weights = _tables(polynomial, scenario, source, degrees)
         functions, indices[:, source] = _functions(tables, by_column[:, polynomial.sources == source])
         changes[source] = _orthonormalising(functions, weights)
     for source, change in changes.items():
@@ -142,14 +139,14 @@ def _orthonormalising(functions: Matrix, weights: Vector) -> Matrix:
     return np.where(np.abs(change) > _ROUNDING * np.abs(change).max(axis=1, keepdims=True), change, 0.0)
 
 
-def _transfers(polynomial: Polynomial, population: Population) -> Transfers | None:
+def _train_moments(polynomial: Polynomial, scenario: Scenario) -> TrainMoments | None:
     train = polynomial.core
     assert isinstance(train, Train)
     if (np.diff(polynomial.sources) < 0).any():  # an input's columns must be side by side
         return None
     sources, mean, varied, averaged = np.unique(polynomial.sources), np.ones(1), [], []
     for source in sources.tolist():
-        tables, weights = _tables(polynomial, population, source, train.sizes - 1)
+        tables, weights = _tables(polynomial, scenario, source, train.sizes - 1)
         cores = [train.cores[j] for j in np.flatnonzero(polynomial.sources == source)]
         matrices: Cube = np.tensordot(tables[0].T, cores[0], 1)
         for table, core in zip(tables[1:], cores[1:], strict=True):
@@ -161,4 +158,4 @@ def _transfers(polynomial: Polynomial, population: Population) -> Transfers | No
         averaged.append(np.kron(average, average))
         varied.append(square.reshape(averaged[-1].shape))
         mean = mean @ average
-    return Transfers(float(mean[0]) + polynomial.offset, sources, varied, averaged)
+    return TrainMoments(float(mean[0]) + polynomial.offset, sources, varied, averaged)

@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from locum.analysis.population import Population, Statistic
-from locum.errors import LocumError, find_name, listing
+from locum.analysis.result import Result
+from locum.analysis.scenario import Scenario
+from locum.errors import LocumError, find_name, find_position, listing
+from locum.inputs import labelled_items
 from locum.model import Model
 from locum.numerics.arrays import Matrix, Vector
+from locum.sampling import shifted_sobol
 
 _MOST_SAMPLES = 2**19
 _BINS = 512
 _EFFECT_SAMPLES = 2048
-_NEAR_LIMIT = 500  # the points whose error bars say how well the model knows where a limit is crossed
+_NEAR_LIMIT = 500  # the error bars of this many points, those nearest to a limit, give the model's error there
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Effect:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Propagation(Statistic):
+class Propagation(Result):
     """The outputs' distribution. Methods that concern one output take its name, unless there is only one."""
 
     _points: Matrix
@@ -57,28 +60,39 @@ class Propagation(Statistic):
         return np.quantile(values, levels, axis=0)
 
     def probability_above(self, limit: Any, output: str | int | None = None) -> Any:
-        """The probability that the output exceeds `limit`, or each of several."""
-        ordered = self._ordered[self._position(output)]
-        return (len(ordered) - np.searchsorted(ordered, _numbers(limit, "A limit"), "right")) / len(ordered)
+        """The probability that the output exceeds `limit`, or each of several limits."""
+        o, n = self._position(output), len(self._values)
+        return (n - np.searchsorted(self._ordered[o], self.limit_of(limit, o), "right")) / n
 
     def probability_below(self, limit: Any, output: str | int | None = None) -> Any:
-        ordered = self._ordered[self._position(output)]
-        return np.searchsorted(ordered, _numbers(limit, "A limit")) / len(ordered)
+        """The probability that the output is below `limit`, or each of several limits."""
+        o = self._position(output)
+        return np.searchsorted(self._ordered[o], self.limit_of(limit, o)) / len(self._values)
 
     def probability_doubt(self, limit: float, output: str | int | None = None) -> tuple[float, float]:
-        """A range for the simulator's own probability of exceeding `limit`. It moves the limit by the model's
-        95% error near it, and adds the sampling error as the Clopper–Pearson interval, so it is never (0, 0).
+        """A range for the simulator's own probability of exceeding `limit`.
+
+        The limit is moved by the model's 95% error near it. The sampling error is added as the Clopper–Pearson
+        interval, so the range is never (0, 0), and so is any probability at which the model's error is unknown.
         """
         from scipy.special import betaincinv
 
-        if not isinstance(limit, Real):
-            raise LocumError(f"probability_doubt takes one limit, not {limit!r}.")
         o, n = self._position(output), len(self._values)
-        near = np.argpartition(np.abs(self._values[:, o] - limit), min(_NEAR_LIMIT, n - 1))[:_NEAR_LIMIT]
-        reach = 1.96 * np.sqrt(np.mean(self.population.std(self._points[near])[:, o] ** 2))
-        fewest, most = np.round(n * self.probability_above([limit + reach, limit - reach], o))
+        if (own := self.limit_of(limit, o)).ndim:
+            raise LocumError(f"probability_doubt takes one limit, not {limit!r}.")
+        near = np.argpartition(np.abs(self._values[:, o] - own), min(_NEAR_LIMIT, n - 1))[:_NEAR_LIMIT]
+        error = 1.96 * np.sqrt(np.mean(self.scenario.std_at(self._points[near])[:, o] ** 2))
+        fewest, most = n - np.searchsorted(self._ordered[o], [own + error, own - error], "right")
         low = betaincinv(fewest, n - fewest + 1, 0.025) if fewest else 0.0
-        return float(low), float(betaincinv(most + 1, n - most, 0.975) if most < n else 1.0)
+        high = betaincinv(most + 1, n - most, 0.975) if most < n else 1.0
+        return max(float(low) - self.scenario.untested, 0.0), min(float(high) + self.scenario.untested, 1.0)
+
+    def limit_of(self, limit: Any, position: int) -> np.ndarray:
+        """`limit` as numbers. From limits that are labelled with the outputs' names, that of the output at `position`."""
+        items = labelled_items(limit) or []
+        if any(label in self.outputs for label, _ in items):
+            limit = items[find_name(self.outputs[position], [label for label, _ in items], "limit for")][1]
+        return _numbers(limit, "A limit")
 
     def density(self, output: str | int | None = None) -> tuple[Vector, Vector]:
         """Values of the output, and its density there: a kernel estimate with Silverman's bandwidth."""
@@ -97,23 +111,27 @@ class Propagation(Statistic):
 
     def effect(self, input: str | int, output: str | int | None = None, points: int = 41) -> Effect:
         """One input's marginal effect: the output as that input moves, over the uncertainty in the others."""
-        population, o = self.population, self._position(output)
-        j = _place(input, population.model.input_names, "input")
-        if not isinstance(points, int) or not 2 <= points <= 10_000:
+        space, o = self.scenario.space, self._position(output)
+        j = find_position(input, space.names, "input")
+        if not isinstance(points, Integral) or not 2 <= points <= 10_000:
             raise LocumError(f"points must be a whole number from 2 to 10,000, not {points!r}.")
-        marginal, categories = population.marginals[j], population.model.inputs[j].categories
-        ends = [0, 1] if np.isfinite(marginal.support).all() else [0.005, 0.995]
-        low, high = marginal.ppf(ends)
-        held = np.linspace(low, high, points)
+        variable, marginal = space.variables[j], space.marginals[j]
         if (usual := marginal.usual_values) is not None:
             held = usual[:: 1 + len(usual) // 1000]
-        others, rows = population.at(next(population.replicates(_EFFECT_SAMPLES))), []
-        for value in held:
-            others[:, j] = value
-            values, counted = population.evaluate(others)
-            own = values[counted, o] if counted.any() else np.array([np.nan])
-            rows.append([own.mean(), *np.quantile(own, [0.05, 0.95])])
-        return Effect(np.array(categories)[held.astype(int)] if categories else held, *np.array(rows).T)
+        else:
+            low, high = marginal.ppf([0, 1] if marginal.bounded else [0.005, 0.995])
+            held = np.linspace(low, high, points)
+        sample = space.from_unit(next(shifted_sobol(_EFFECT_SAMPLES, len(space.names), self.scenario.seed)))
+        rows = np.full((len(held), 3), np.nan)
+        for row, value in zip(rows, held, strict=True):
+            sample[:, j] = value
+            values = self.scenario.outputs_at(sample)[:, o]
+            if len(values := values[np.isfinite(values)]):
+                row[:] = values.mean(), *np.quantile(values, [0.05, 0.95])
+        for untried in self.scenario.unpredictable:
+            if untried.position == j:
+                rows[~untried.is_tried(held)] = np.nan
+        return Effect(variable.shown(held), *rows.T)
 
     @cached_property
     def _ordered(self) -> Matrix:
@@ -122,7 +140,7 @@ class Propagation(Statistic):
     def _position(self, output: str | int | None) -> int:
         if output is None and len(self.outputs) > 1:
             raise LocumError(f"Say which output is meant: {listing(self.outputs)}.")
-        return _place(0 if output is None else output, self.outputs, "output")
+        return 0 if output is None else find_position(output, self.outputs, "output")
 
     def __repr__(self) -> str:
         quantiles = np.quantile(self._values, [0.05, 0.5, 0.95], axis=0).T
@@ -130,11 +148,7 @@ class Propagation(Statistic):
             "{}: 5% {:.6g}, median {:.6g}, 95% {:.6g}".format(name, *row)
             for name, row in zip(self.outputs, quantiles, strict=True)
         ]
-        return self._noted("\n".join(lines))
-
-
-def _place(which: str | int, names: Any, what: str) -> int:
-    return which if isinstance(which, int) and 0 <= which < len(names) else find_name(which, names, what)
+        return self._with_notices("\n".join(lines))
 
 
 def _numbers(given: Any, what: str) -> np.ndarray:
@@ -151,6 +165,6 @@ def propagate(
 
     The arguments are as for `moments`.
     """
-    population = Population.of(model, inputs, restrict, seed, needs_variance=False)
-    points, values = zip(*population.draws(population.count(samples, 1, _MOST_SAMPLES)), strict=True)
-    return Propagation(population, np.concatenate(points), np.concatenate(values))
+    scenario = Scenario.of(model, inputs, restrict, seed).checked(needs_variance=False)
+    points, values = zip(*scenario.sampler.draws(scenario.replicate_size(samples, 1, _MOST_SAMPLES)), strict=True)
+    return Propagation(scenario, np.concatenate(points), np.concatenate(values))

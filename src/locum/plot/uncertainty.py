@@ -28,7 +28,7 @@ def sobol(source: Model | analysis.SobolIndices, *, output: Column = None, ax: A
     ax.barh(places, own["first"][order], 0.4, color=BLUE, label="alone (first order)")
     ax.hlines(places + 0.27, own["total_low"][order], own["total_high"][order], color="black", linewidth=0.8)
     width = 22 if len(order) <= 8 else 30
-    model, lines = result.population.model, 2 if len(order) <= 8 else 1
+    model, lines = result.scenario.model, 2 if len(order) <= 8 else 1
     ax.set_yticks(places, [label(model, result.inputs[j], width, lines) for j in order], size=9)
     ax.set_ylim(max(len(order) * 1.2, 4) - 0.4, -0.6)  # with room for the legend
     ax.set_xlim(left=0)
@@ -57,6 +57,6 @@ def distribution(
     if limit is not None:
         ax.axvline(limit, color=ORANGE, label=f"P(above {limit:g}) = {result.probability_above(limit, o):.2g}")
     ax.set_ylim(0, 1.3 * density.max())
-    ax.set(xlabel=label(result.population.model, result.outputs[o]), ylabel="Density", title="Distribution")
+    ax.set(xlabel=label(result.scenario.model, result.outputs[o]), ylabel="Density", title="Distribution")
     ax.legend(frameon=False, fontsize=8, loc="upper right")
     return ax

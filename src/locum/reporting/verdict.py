@@ -50,7 +50,7 @@ def influence(model: Model, output: OutputSummary, statistics: Statistics) -> st
         words.append(f"Below 1%: {listing(weak, 6)}.")
     if still := [name for j, name in enumerate(model.input_names) if j not in order]:
         words.append(f"The runs cannot tell what {listing(still, 6)} would do alone.")
-    if (together := 1 - sum(own["first"])) > 0.1 and not statistics.indices.population.partial:
+    if (together := 1 - sum(own["first"])) > 0.1 and not statistics.indices.scenario.conditional:
         words.append(f"Inputs acting together account for {together:.0%}.")
     return " ".join(words)
 

@@ -1,4 +1,4 @@
-"""`moments`: the outputs' mean, variance and shape."""
+"""`moments`: the outputs' mean, variance, skewness and kurtosis."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from locum.analysis.exact import decompositions
-from locum.analysis.population import Population, Statistic, pooled
+from locum.analysis.result import Result
+from locum.analysis.scenario import Scenario
 from locum.model import Model
 from locum.numerics.arrays import Matrix, Vector
+from locum.sampling import pooled
 
 _MOST_SAMPLES = 2**18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Moments(Statistic):
-    """Numbers for a 1-D y, else arrays by output.
+class Moments(Result):
+    """The outputs' moments: numbers if y was 1-D, and otherwise arrays by output.
 
     With `exact`, the mean and variance come from a polynomial's coefficients. Otherwise they are sampled,
     and `mean_error` and `variance_error` are the half-widths of their 95% intervals. The skewness, kurtosis
@@ -27,11 +29,11 @@ class Moments(Statistic):
 
     @cached_property
     def _draws(self) -> list[tuple[Matrix, Vector]]:
-        return list(self.population.weighted_draws(self._count))
+        return list(self.scenario.sampler.weighted_draws(self._count))
 
     @cached_property
     def _exact(self) -> Matrix | None:
-        parts = decompositions(self.population)
+        parts = decompositions(self.scenario)
         return None if parts is None else np.array([[part.mean, part.variance] for part in parts]).T
 
     @cached_property
@@ -52,7 +54,7 @@ class Moments(Statistic):
         spread = np.sqrt(weights @ values**2)
         return values / np.where(spread > 0, spread, np.nan), weights
 
-    def _power(self, power: int) -> Vector:
+    def _standard_moment(self, power: int) -> Vector:
         values, weights = self._standardised
         return weights @ values**power
 
@@ -82,23 +84,23 @@ class Moments(Statistic):
 
     @property
     def skewness(self) -> Any:
-        return self._shaped(self._power(3))
+        return self._shaped(self._standard_moment(3))
 
     @property
     def kurtosis(self) -> Any:
-        """3 for a normal distribution."""
-        return self._shaped(self._power(4))
+        """The kurtosis, which is 3 for a normal distribution."""
+        return self._shaped(self._standard_moment(4))
 
     @property
     def correlation(self) -> Matrix:
-        """Between the outputs: (outputs, outputs)."""
+        """The correlation between the outputs: (outputs, outputs)."""
         values, weights = self._standardised
         return (values.T * weights) @ values
 
     def __repr__(self) -> str:
         how = "exact for the model" if self.exact else "sampled"
         columns = zip(self.outputs, np.ravel(self.mean), np.ravel(self.std), strict=True)
-        return self._noted("\n".join(f"{name}: mean {m:.6g}, std {s:.6g} ({how})" for name, m, s in columns))
+        return self._with_notices("\n".join(f"{name}: mean {m:.6g}, std {s:.6g} ({how})" for name, m, s in columns))
 
 
 def moments(
@@ -109,7 +111,7 @@ def moments(
     Args:
         inputs: Distributions that replace the model's own, in a list or by name. A number fixes an input.
         restrict: Leave out the inputs' probability where the model has no data or runs fail.
-        samples: The number of quasi-random points, where sampling is needed. By default it suits the model.
+        samples: The number of quasi-random points, where sampling is needed. By default, fewer for a slower model.
     """
-    population = Population.of(model, inputs, restrict, seed)
-    return Moments(population, population.count(samples, 1, _MOST_SAMPLES))
+    scenario = Scenario.of(model, inputs, restrict, seed).checked()
+    return Moments(scenario, scenario.replicate_size(samples, 1, _MOST_SAMPLES))
