@@ -201,6 +201,7 @@ def test_statistics_restricted_to_the_triangle_where_runs_finish():
     np.testing.assert_allclose([indices.first, indices.total], [[1, 0.25], [0.75, 0]], atol=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:The runs cannot tell")
 def test_restriction_leaves_out_where_there_is_no_data():
     x = locum.design([(0, 1)], 200)
     model = locum.fit(x, x[:, 0], PCE(degree=1), inputs=[(0, 4)], cv=None)

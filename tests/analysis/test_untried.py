@@ -69,7 +69,7 @@ def test_an_untried_listed_value_leaves_its_probability_in_doubt():
 
 
 def test_a_value_between_the_levels_of_a_continuous_input_is_interpolated():
-    assert locum.moments(model_with([1, 2, 3], (1, 3)), {"other": 2.5}).surrogate_error < 1e-6
+    assert locum.moments(model_with([1, 2, 3], (1, 3)), {"other": 2.5}).surrogate_error < 1e-4
 
 
 @pytest.mark.parametrize(

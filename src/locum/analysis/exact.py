@@ -73,7 +73,7 @@ class TrainMoments:
 
 
 def decompositions(scenario: Scenario) -> list[Expansion | TrainMoments] | None:
-    """The decomposition of each output. None unless all are untransformed polynomials, and no part of the inputs' space is left out."""
+    """Each output's decomposition. None unless all are untransformed polynomials and no points are left out."""
     if scenario.conditional:
         return None
     found: list[Expansion | TrainMoments] = []

@@ -88,7 +88,7 @@ class Propagation(Result):
         return max(float(low) - self.scenario.untested, 0.0), min(float(high) + self.scenario.untested, 1.0)
 
     def limit_of(self, limit: Any, position: int) -> np.ndarray:
-        """`limit` as numbers. From limits that are labelled with the outputs' names, that of the output at `position`."""
+        """`limit` as numbers. If limits are labelled with outputs' names, that of the output at `position`."""
         items = labelled_items(limit) or []
         if any(label in self.outputs for label, _ in items):
             limit = items[find_name(self.outputs[position], [label for label, _ in items], "limit for")][1]

@@ -10,6 +10,7 @@ import numpy as np
 
 from locum.errors import listing
 from locum.inputs import Input, InputSpace, Variable
+from locum.inputs.marginal import nearest
 from locum.model import Model
 from locum.numerics.arrays import Mask, Matrix, Vector, varies
 
@@ -115,5 +116,7 @@ def _takes_listed_values(column: Vector, each: Input, variable: Variable) -> boo
 
 
 def _among(values: Vector, others: Vector) -> Mask:
-    """Which values are among the others, to the six digits that a file may have kept."""
-    return np.isclose(values[:, None], others, rtol=1e-5, atol=0).any(axis=1)
+    """Which values are among the rising `others`, to the six digits that a file may have kept."""
+    if not len(others):
+        return np.zeros(len(values), bool)
+    return np.isclose(values, nearest(others, values), rtol=1e-5, atol=0)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from locum.inputs import InputSpace, Marginal
+from locum.inputs.marginal import nearest
 from locum.numerics.arrays import Mask, Matrix, Vector
 
 _ROUNDING = 1e-5  # relative; points may have passed through a file with six digits
@@ -15,9 +16,9 @@ def within(space: InputSpace, points: Matrix) -> Matrix:
 
     The others, such as runs from a range that has since been narrowed, fill no part of the space.
     """
-    nearest = _by_input(_nearest_possible, space, points)
-    sizes = np.abs(nearest).max(axis=0, initial=0)
-    return nearest[np.isclose(points, nearest, rtol=_ROUNDING, atol=1e-12 * sizes).all(axis=1)]
+    possible = _by_input(_nearest_possible, space, points)
+    sizes = np.abs(possible).max(axis=0, initial=0)
+    return possible[np.isclose(points, possible, rtol=_ROUNDING, atol=1e-12 * sizes).all(axis=1)]
 
 
 def distances(space: InputSpace, points: Matrix, old: Matrix) -> Vector:
@@ -35,10 +36,7 @@ def already_run(space: InputSpace, points: Matrix, old: Matrix) -> Mask:
 
 
 def _nearest_possible(marginal: Marginal, x: Vector) -> Vector:
-    if not marginal.discrete:
-        return np.clip(x, *marginal.support)
-    values = marginal.masses()[0]
-    return values[np.searchsorted(values[1:] / 2 + values[:-1] / 2, x)]
+    return nearest(marginal.masses()[0], x) if marginal.discrete else np.clip(x, *marginal.support)
 
 
 def _ranks(marginal: Marginal, x: Vector) -> Vector:

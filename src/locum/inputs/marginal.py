@@ -162,6 +162,11 @@ class Marginal:
         return bool(shares[np.abs(SCORES) > 7].sum() < 0.05 * shares.sum())
 
 
+def nearest(values: Vector, x: Vector) -> Vector:
+    """For each x, the nearest of the rising `values`."""
+    return values[np.searchsorted(values[1:] / 2 + values[:-1] / 2, x)]
+
+
 def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
