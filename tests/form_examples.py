@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import ConvexHull, Delaunay
 
 from locum.forms import Affine, Chain, Kernel, KernelSum, Posterior, Products, Quadratic, multiplied, summed
-from locum.forms.activation import DECAY, RAMP, SIGMOID, Activation
+from locum.forms.activation import NEGATIVE_EXP, SILU, TANH, Activation
 from locum.forms.blend import Blend, Crossfade
 from locum.forms.elementwise import FILL, RECIPROCAL, elementwise
 from locum.forms.grid_posterior import GridPosterior
@@ -13,7 +13,7 @@ from locum.forms.neighbours import Neighbours
 from locum.forms.running_max import RunningMax
 from locum.forms.simplices import Simplices
 from locum.forms.tension_curve import TensionCurve
-from locum.forms.tensor_product import Axis, TensorProduct, broken_line
+from locum.forms.tensor_product import Axis, TensorProduct, linear_basis
 from locum.forms.train import Train
 from locum.forms.trees import Trees
 
@@ -91,7 +91,7 @@ EXAMPLES = {
     "kernels": KERNELS,
     "posterior": Posterior(KERNELS.centres.T, np.full(21, 1e-3), KERNELS, LINEAR, 1.0),
     "tensor_spline": tensor_product(spline_axis(5, 3), spline_axis(4, 2), spline_axis(6, 3)),
-    "tensor_long": tensor_product(broken_line(np.linspace(-0.9, 0.9, 45))),
+    "tensor_long": tensor_product(linear_basis(np.linspace(-0.9, 0.9, 45))),
     "tensor_mixed": tensor_product(Axis(3), spline_axis(5, 3), Axis(2)),
     "tensor_dense": tensor_product(Axis(6), Axis(5), Axis(7)),
     "running_max": RunningMax([3, 5]),
@@ -103,7 +103,7 @@ EXAMPLES = {
     "leverage": Posterior(draw(9, 3), np.ones(9), trend=LINEAR),
     "train": Train.of(draw(3, 4) / 3, 1 + draw(3, 4) / 2, [draw(4, 1, 2), draw(1, 2, 3), draw(3, 3, 1)]),
     "trees": Trees(3, 3, [0, -1, 2, -1, 1, 0, -1, -1, 2, -1, -1, -1, -1], draw(13) / 2),
-    **{f"activation_{function}": Activation(11, function) for function in (SIGMOID, RAMP, DECAY)},
+    **{f"activation_{function}": Activation(11, function) for function in (TANH, SILU, NEGATIVE_EXP)},
     "crossfade": Crossfade(2),
     "blend": Blend(Affine(3 * draw(1, 3), draw(1)), Affine(draw(2, 3), draw(2)), kernel_sum(grouped(True))),
     "sum": summed([kernel_sum(grouped(True)), Affine(draw(2, 3), draw(2))], [0.3, -2]),

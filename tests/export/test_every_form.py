@@ -19,7 +19,7 @@ from locum.inputs import Input
 
 INPUTS = max(form.n_in for form in EXAMPLES.values())
 NAMES = {name: "of_" + re.sub(r"\W", "_", name) for name in EXAMPLES}
-WILD = np.repeat([[1e300], [-1e300], [1e20]], INPUTS, axis=1)  # any value will do, but no crash
+HUGE = np.repeat([[1e300], [-1e300], [1e20]], INPUTS, axis=1)  # any value will do, but no crash
 TARGETS = {
     "sanitized_c": consumers.in_c,
     "optimised_c": partial(consumers.in_c, flags=["-O2"]),
@@ -49,13 +49,13 @@ def examples():
     inputs = tuple(Input(f"x{j}", -1, 1) for j in range(INPUTS))
     contents = Contents("examples", "test", inputs, tuple(quantities), (np.nan,) * quantities[0].form.n_out)
     scales = {name: 1 + np.abs(np.nan_to_num(values)).max() for name, values in expected.items()}
-    return consumers.Case(contents, np.vstack([points, WILD]), expected, scales)
+    return consumers.Case(contents, np.vstack([points, HUGE]), expected, scales)
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_form_agrees(target, tmp_path):
     results = TARGETS[target]({"examples": examples()}, tmp_path)["examples"]
-    results = {name: values[: -len(WILD)] if len(values) > 1 else values for name, values in results.items()}
+    results = {name: values[: -len(HUGE)] if len(values) > 1 else values for name, values in results.items()}
     examples().check(results, tolerance=1e-10, gradients=target not in ("onnxruntime", "onnx_reference", "xlsx"))
 
 
@@ -75,7 +75,7 @@ def test_slopes_at_a_kink_that_cancels_are_exact():
     assert evaluate(tangent(softplus, x, constant(1.0)), np.zeros((1, 1))) == 0.5
 
 
-def test_what_is_computed_twice_is_written_once():
+def test_a_common_subexpression_is_written_once():
     x, tables = variable(3), Tables()
     once = Program.of([x], [EXAMPLES["gaussian"].express(x)], tables)
     count = len(tables.arrays)

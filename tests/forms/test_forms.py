@@ -47,12 +47,12 @@ def test_a_faster_route_equals_the_loop(form):
     if isinstance(form, Primitive):
         x = points(form)
         dx = np.random.default_rng(2).random((*x.shape, 2)) if form.differentiable else NO_TANGENTS
-        for fast, plain in zip(form.push(x, dx), Primitive.push(form, x, dx), strict=True):
+        for fast, plain in zip(form.push(x, dx), form.run_loop(x, dx), strict=True):
             np.testing.assert_allclose(fast, plain, rtol=1e-10, atol=1e-12)
 
 
 @each_example
-def test_wild_points_stay_within_the_arrays(form):
+def test_nan_and_huge_points_stay_within_the_arrays(form):
     x = np.repeat([[np.nan], [np.inf], [-np.inf], [1e300], [-1e300]], form.n_in, axis=1)
     with np.errstate(all="ignore"):
         assert form(x).shape == evaluate(form.express(variable(form.n_in)), x).shape == (5, form.n_out)

@@ -123,7 +123,7 @@ TAMPERINGS = {
     "outputs without forms": lambda m, a: fields_of(m, "Model").update(outputs=["a", "b", "c"]),
     "no details": lambda m, a: fields_of(m, "Model").update(details={"dict": []}),
     "a base that is no model": lambda m, a: fields_of(m, "Recipe").update(base=3),
-    "a tie to no input": lambda m, a: fields_of(m, "Tie").update(input=77),
+    "a collinear input that does not exist": lambda m, a: fields_of(m, "Tie").update(input=77),
 }
 
 
@@ -135,12 +135,12 @@ def test_a_tampered_file_is_refused(tamper, tmp_path):
         locum.load(packed(tmp_path / "m.locum", manifest, arrays))
 
 
-WILD_VALUES = [None, True, -1, 0, 1, 2, 7, 10**6, 2**62, 10**30, 0.5, "", "x", [], {"float": "nan"}, {"tuple": []}]
-WILD_ENTRIES = {"f": [np.nan, np.inf, -np.inf, 0, -1, 1e300, 1e-320], "i": [-1, 0, 1, 2, 3, 50, 2**62, -(2**63)]}
+ODD_VALUES = [None, True, -1, 0, 1, 2, 7, 10**6, 2**62, 10**30, 0.5, "", "x", [], {"float": "nan"}, {"tuple": []}]
+ODD_ENTRIES = {"f": [np.nan, np.inf, -np.inf, 0, -1, 1e300, 1e-320], "i": [-1, 0, 1, 2, 3, 50, 2**62, -(2**63)]}
 
 
 def mutate(manifest, arrays, random):
-    """One change to a field, an array's entry or an array's shape, in a file that is otherwise sound."""
+    """One change to a field, an array's entry or an array's shape, in a file that is otherwise intact."""
 
     def any_of(items):
         return items[random.integers(len(items))]
@@ -148,7 +148,7 @@ def mutate(manifest, arrays, random):
     k, way = random.integers(len(arrays)), random.integers(6)
     fields = any_of(manifest["objects"])["fields"]
     if way == 0:
-        fields[any_of(list(fields))] = any_of(WILD_VALUES)
+        fields[any_of(list(fields))] = any_of(ODD_VALUES)
     elif way == 1:
         other = any_of([{"array": int(k)}, {"object": int(random.integers(len(manifest["objects"])))}])
         fields[any_of(list(fields))] = other
@@ -157,14 +157,14 @@ def mutate(manifest, arrays, random):
         manifest["arrays"][k]["shape"] = arrays[k].shape
     elif arrays[k].size:
         where = random.integers(arrays[k].size) if way < 5 else slice(None)
-        arrays[k].flat[where] = any_of(WILD_ENTRIES.get(arrays[k].dtype.kind, [0, 1]))
+        arrays[k].flat[where] = any_of(ODD_ENTRIES.get(arrays[k].dtype.kind, [0, 1]))
 
 
 @each_sample
 def test_whatever_loads_after_random_damage_can_be_used(sample, tmp_path):
-    sound, x, outcomes = unpacked(sample), locum.load(sample).runs.x, set()
+    intact, x, outcomes = unpacked(sample), locum.load(sample).runs.x, set()
     for seed in range(ROUNDS):
-        manifest, arrays = copy.deepcopy(sound)
+        manifest, arrays = copy.deepcopy(intact)
         mutate(manifest, arrays, np.random.default_rng([seed, *sample.stem.encode()]))
         try:
             model = locum.load(packed(tmp_path / f"{seed % 2}.locum", manifest, arrays))

@@ -1,4 +1,4 @@
-"""Models for use without locum. Each target is written against the forms, never against a technique."""
+"""Exporting a model for use without locum. A target reads only forms, so it works for every technique."""
 
 import inspect
 import os

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from locum.export.c_forms import Parts, padded
 from locum.export.c_loops import literal
-from locum.export.c_parts import Parts, room
 from locum.export.contents import Contents, Quantity
 from locum.export.names import distinct, identifier
 from locum.export.text import BANNER, number_lines, render
@@ -19,8 +19,8 @@ is_export = starts_with(rf"/\* {BANNER} ".encode())
 
 
 @dataclass(frozen=True)
-class _Entry:
-    """A public function. It takes its rows in blocks of `rows`."""
+class _PublicFunction:
+    """A function of the header. It calls `part` on blocks of `rows` points, and needs `work` doubles."""
 
     name: str
     quantity: Quantity
@@ -36,21 +36,28 @@ def files(contents: Contents) -> dict[str, bytes]:
 
 
 def sources(contents: Contents, block_rows: int = _BLOCK_ROWS) -> tuple[str, str]:
-    """The header, and the source, which repeats it so as to compile under any file name."""
+    """The header and the source. The source repeats the header, so that it compiles under any file name."""
     parts, prefix, d = Parts(block_rows), contents.prefix, len(contents.inputs)
     entries = []
     for quantity in contents.quantities:
         part = parts.of(quantity.form)
         for t in (0, d) if quantity.differentiable else (0,):
             rows = min(max(_BLOCK_NUMBERS // (quantity.form.width * (1 + t)), 1), block_rows)
-            work = room(1) + room(rows * d * t) + max(part.work(rows, t), part.work(1, t))
+            work = padded(1) + padded(rows * d * t) + max(part.work(rows, t), part.work(1, t))
             name = f"{prefix}_{quantity.gradient_name if t else quantity.name}"
-            entries.append(_Entry(name, quantity, part.name, rows, t > 0, work))
+            entries.append(_PublicFunction(name, quantity, part.name, rows, t > 0, work))
     shared = {"contents": contents, "prefix": prefix, "entries": entries}
     header = render("model.h", **shared, **_constants(contents, prefix.upper()))
     arrays = parts.tables.arrays
-    wide = any(array.dtype.kind != "f" and abs(array).max(initial=0) >= 2**31 for array in arrays)
-    source = render("model.c", **shared, header=header, wide=wide, tables=map(_table, arrays), parts=parts.sources())
+    long_integers = any(array.dtype.kind != "f" and abs(array).max(initial=0) >= 2**31 for array in arrays)
+    source = render(
+        "model.c",
+        **shared,
+        header=header,
+        long_integers=long_integers,
+        tables=map(_table, arrays),
+        parts=parts.sources(),
+    )
     return header, source
 
 
@@ -75,5 +82,5 @@ def _identifiers(names: Sequence[str]) -> list[str]:
 
 
 def _table(array: np.ndarray) -> tuple[str, list[str]]:
-    kind, spell = ("double", literal) if array.dtype.kind == "f" else ("entry", repr)
+    kind, spell = ("double", literal) if array.dtype.kind == "f" else ("table_integer", repr)
     return kind, number_lines(array if kind == "double" else array.astype(np.int64), ", ", spell) or ["0"]

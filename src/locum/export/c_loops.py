@@ -1,4 +1,4 @@
-"""Prints a form's loop, which keeps to the Python listed in docs/architecture.md, as a C99 function.
+"""Translates a form's loop to a C99 function. docs/forms.md lists the Python that a loop may use.
 
 An array becomes a pointer and the lengths of its axes: `centres`, `centres_n0`, `centres_n1`. A function
 takes only the parameters that it uses.
@@ -17,10 +17,11 @@ from typing import Any, NoReturn
 from numba.extending import is_jitted
 
 from locum.errors import LocumError
+from locum.export.names import distinct, identifier
 from locum.numerics import jit
 from locum.numerics.arrays import AXES
 
-INT, FLOAT = "whole", "double"
+INT, FLOAT = "integer", "double"
 
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "/", ast.Mod: "%"}
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
@@ -32,10 +33,10 @@ _FUNCTIONS: dict[Any, tuple[str, str]] = {
     math.isnan: ("(isnan({}) != 0)", INT),
     math.isinf: ("(isinf({}) != 0)", INT),
     math.isfinite: ("(isfinite({}) != 0)", INT),
-    math.floor: ("((whole)floor({}))", INT),
-    math.ceil: ("((whole)ceil({}))", INT),
-    jit.exp: ("held_exp({})", FLOAT),
-    int: ("((whole)({}))", INT),
+    math.floor: ("((integer)floor({}))", INT),
+    math.ceil: ("((integer)ceil({}))", INT),
+    jit.exp: ("clamped_exp({})", FLOAT),
+    int: ("((integer)({}))", INT),
     float: ("((double)({}))", FLOAT),
     abs: ("fabs({})", FLOAT),
 }
@@ -44,7 +45,7 @@ _RESERVED = """auto bool case catch char const default delete do double enum exp
     inline int long namespace new operator private public register restrict short signed sizeof static struct switch
     template this throw typedef union unsigned using virtual void volatile
     far linux near small unix
-    entry lane_sums lane_start whole"""
+    integer lane_sums lane_start table_integer"""
 _UNUSABLE = {*_RESERVED.split(), *_LIBM.split(), "floor", "ceil", "squared"}
 
 
@@ -59,6 +60,8 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Function:
+    """A translated function. `written` holds the positions of the arrays that it writes to."""
+
     name: str
     parameters: tuple[Parameter, ...]
     written: frozenset[int]
@@ -84,6 +87,8 @@ def translated(function: Callable[..., Any], done: dict[Any, Function]) -> Funct
 
 
 class _Printer:
+    """Walks one function's syntax tree, and tracks which names hold integers and which floats."""
+
     def __init__(self, python: Callable[..., Any], done: dict[Any, Function]) -> None:
         self.python, self.done = python, done
         self.tree = _definition(python)
@@ -99,7 +104,7 @@ class _Printer:
         line = self.python.__code__.co_firstlineno + node.lineno - 1
         raise LocumError(
             f"The loop {self.python.__name__} cannot be written as C: `{ast.unparse(node).splitlines()[0]}` "
-            f"(line {line} of {self.python.__module__}) {why}. See docs/architecture.md."
+            f"(line {line} of {self.python.__module__}) {why}. See docs/forms.md."
         )
 
     def kind(self, annotation: ast.AST) -> str:
@@ -115,8 +120,9 @@ class _Printer:
             for axis in (None, *range(AXES.get(self.annotations[name], 0))):
                 if (name, axis) in self.used or (axis is None and name in self.written):
                     parameters.append(Parameter(position, axis, self.declaration(name, axis)))
+        name = identifier(f"{self.python.__module__.rpartition('.')[2]}_{self.python.__name__}")
         return Function(
-            f"{self.python.__module__.rpartition('.')[2].strip('_')}_{self.python.__name__.strip('_')}",
+            distinct([*(each.name for each in self.done.values()), name])[-1],
             tuple(parameters),
             frozenset(k for k, name in enumerate(self.annotations) if name in self.written),
             self.kind(self.tree.returns) if self.tree.returns else "void",
@@ -128,7 +134,7 @@ class _Printer:
             return f"{INT} {name}_n{axis}"
         if name not in self.arrays:
             return f"{self.kind(ast.Name(self.annotations[name]))} {_name(name)}"
-        element = "entry" if self.arrays[name].startswith("Int") else FLOAT
+        element = "table_integer" if self.arrays[name].startswith("Int") else FLOAT
         return f"{'const ' * (name not in self.written)}{element} *{_name(name)}"
 
     def block(self, statements: list[ast.stmt]) -> list[str]:
@@ -159,14 +165,14 @@ class _Printer:
             case ast.While(test, body, []):
                 return [f"while ({self.text(test)}) {{", *self.block(body), "}"]
             case ast.For(ast.Name(counter), ast.Call(ast.Name("range"), limits, []), _, []):
-                return self.counted(node, counter, limits)
+                return self.for_loop(node, counter, limits)
             case ast.Return(value):
                 return [f"return {self.text(value)};" if value else "return;"]
             case ast.Continue() | ast.Break():
                 return [f"{ast.unparse(node)};"]
         self.refuse(node)
 
-    def counted(self, node: ast.For, counter: str, limits: list[ast.expr]) -> list[str]:
+    def for_loop(self, node: ast.For, counter: str, limits: list[ast.expr]) -> list[str]:
         texts = [self.text(limit) for limit in limits]
         start, stop, step = ["0", *texts, "1"] if len(texts) == 1 else [*texts, "1"][:3]
         self.target(ast.copy_location(ast.Name(counter), node), INT, declare=False)
@@ -196,8 +202,8 @@ class _Printer:
             self.refuse(node, "cannot be assigned to")
         if declare and node.id not in self.annotations:
             self.locals.setdefault(node.id, kind)
-        held = self.kinds.setdefault(node.id, self.locals.get(node.id, kind))
-        if (held, kind) == (INT, FLOAT) or (held == FLOAT and not declare):
+        known = self.kinds.setdefault(node.id, self.locals.get(node.id, kind))
+        if (known, kind) == (INT, FLOAT) or (known == FLOAT and not declare):
             self.refuse(node, "holds both integers and floats")
         if node.id in self.annotations:
             self.used.add((node.id, None))
@@ -220,7 +226,7 @@ class _Printer:
             case ast.Constant() | ast.Name() | ast.Attribute() if isinstance(value := self.value(node), Real):
                 return (str(int(value)), INT) if isinstance(value, Integral) else (literal(float(value)), FLOAT)
             case ast.Subscript(ast.Attribute(ast.Name(name), "shape"), ast.Constant(int(axis))):
-                return self.part(node, name, axis), INT
+                return self.array_part(node, name, axis), INT
             case ast.Subscript(ast.Name(name), index):
                 return self.entry(node, name, index.elts if isinstance(index, ast.Tuple) else [index])
             case ast.UnaryOp(ast.USub() | ast.Not() as op, value):
@@ -260,22 +266,23 @@ class _Printer:
                 return vars(module).get(name)
         return None
 
-    def part(self, node: ast.expr, array: str, axis: int | None) -> str:
+    def array_part(self, node: ast.expr, array: str, axis: int | None) -> str:
+        """The C name of an array's pointer, or of the length of its `axis`."""
         if array not in self.arrays or (axis or 0) >= AXES[self.arrays[array]]:
             self.refuse(node, "needs an array parameter")
         self.used.add((array, axis))
         return _name(array) if axis is None else f"{array}_n{axis}"
 
     def entry(self, node: ast.expr, array: str, indices: list[ast.expr]) -> tuple[str, str]:
-        pointer = self.part(node, array, None)
+        pointer = self.array_part(node, array, None)
         places, kind = _joined([self.operand(index) for index in indices])
         if kind != INT or len(places) != AXES[self.arrays[array]] or any(p[:2] == "(-" for p in places):
             self.refuse(node, "needs an integer from 0 up on every axis")
         place = places[0]
         for axis, index in enumerate(places[1:], 1):
-            place = f"{place if axis == 1 else f'({place})'} * {self.part(node, array, axis)} + {index}"
+            place = f"{place if axis == 1 else f'({place})'} * {self.array_part(node, array, axis)} + {index}"
         if self.arrays[array].startswith("Int"):
-            return f"((whole){pointer}[{place}])", INT
+            return f"((integer){pointer}[{place}])", INT
         return f"{pointer}[{place}]", FLOAT
 
     def call(self, node: ast.expr, callee: Any, arguments: list[ast.expr]) -> tuple[str, str]:
@@ -287,7 +294,7 @@ class _Printer:
                     text = f"{callee.__name__}_{kind}({text}, {other})"
                 return text, kind
             if kind == INT and callee in (abs, int):
-                return f"{'abs_whole' * (callee is abs)}({texts[0]})", INT
+                return f"{'abs_integer' * (callee is abs)}({texts[0]})", INT
             if len(texts) != 1 + (callee in (math.atan2, math.copysign, math.hypot, math.pow)):
                 self.refuse(node)
             pattern, kind = _FUNCTIONS[callee]
@@ -297,7 +304,7 @@ class _Printer:
         function = translated(callee, self.done)
         self.written |= {ast.unparse(arguments[position]) for position in function.written}
         passed = [
-            self.part(node, ast.unparse(arguments[each.position]), each.axis)
+            self.array_part(node, ast.unparse(arguments[each.position]), each.axis)
             if each.axis is not None or "*" in each.declaration
             else self.text(arguments[each.position])
             for each in function.parameters
@@ -306,7 +313,11 @@ class _Printer:
 
 
 def _definition(python: Callable[..., Any]) -> ast.FunctionDef:
-    match ast.parse(textwrap.dedent(inspect.getsource(python))).body:
+    try:
+        source = inspect.getsource(python)
+    except OSError:
+        raise LocumError(f"The C export needs the source of {python.__name__}. Define it in a file.") from None
+    match ast.parse(textwrap.dedent(source)).body:
         case [ast.FunctionDef(python.__name__) as definition]:
             return definition
     raise LocumError(f"{python.__module__} has changed on disk since it was imported. Restart Python.")

@@ -1,4 +1,4 @@
-"""What every target is given: a model as a few named forms, and the rule for points that have no value."""
+"""The part of a model that is exported, which is all that a target is given."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,10 @@ from locum.model import Model
 
 @dataclass(frozen=True)
 class Quantity:
-    """One thing that an export computes. `labels` names its columns; a `flat` one is a vector in Python."""
+    """One result that an export computes, such as the prediction or its error bar.
+
+    `labels` names its columns. The Python target returns a `flat` quantity as a vector.
+    """
 
     name: str
     meaning: str
@@ -33,7 +36,10 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Contents:
-    """`stem` is the file's name without its suffix. The first quantity is the prediction."""
+    """A model's inputs and the quantities to export, of which the first is the prediction.
+
+    `stem` is the file's name without its suffix, and `rrms` the validation error of each output.
+    """
 
     stem: str
     technique: str
@@ -44,7 +50,7 @@ class Contents:
 
     @staticmethod
     def of(model: Model, stem: str, wanted: Sequence[str] = ()) -> Contents:
-        """`wanted` names the quantities beside the prediction."""
+        """The prediction of a model, and the further quantities that `wanted` names."""
         quantities = tuple(_quantity(model, name) for name in ("predict", *wanted))
         rrms = np.full(len(model.outputs), np.nan) if model.errors is None else np.ravel(model.errors.rrms)
         recipe = model.recipe
@@ -81,7 +87,7 @@ class Contents:
 
     @cached_property
     def start(self) -> list[float]:
-        """A point to show first: the middle of each range, and each first category."""
+        """The inputs' initial values: the middle of each range, or the first category."""
         return [0.0 if each.categories else each.low / 2 + each.high / 2 for each in self.inputs]
 
     @cached_property
@@ -102,11 +108,10 @@ class Contents:
 
     def express(self, x: Expr) -> list[Expr]:
         """Each quantity as an array expression."""
-        return self.guarded(x, [quantity.form.express(x) for quantity in self.quantities])
+        return self.nan_where_invalid(x, [quantity.form.express(x) for quantity in self.quantities])
 
-    def guarded(self, x: Expr, values: Sequence[Expr]) -> list[Expr]:
-        """`values`, but NaN in the rows of `x` that hold an infinity, an unknown category, or NaN where
-        training had none."""
+    def nan_where_invalid(self, x: Expr, values: Sequence[Expr]) -> list[Expr]:
+        """`values`, with NaN in the rows where `x` holds an infinity, an unknown category or an unexpected NaN."""
         gaps = np.array([each.gaps for each in self.inputs], float)
         faults = apply("isnan", x * 0.0)
         faults = (faults - apply("isnan", x) * gaps if gaps.any() else faults).row_sum()
@@ -118,7 +123,7 @@ class Contents:
 
 
 def _quantity(model: Model, name: str) -> Quantity:
-    """What the model's method of that name computes."""
+    """The quantity that the model's method of this name computes."""
     smooth = model.form.differentiable
     if name == "predict":
         return Quantity(name, "the outputs", model.masked(model.form), model.outputs, smooth, model.flat)
@@ -138,8 +143,8 @@ def _quantity(model: Model, name: str) -> Quantity:
 def category_numbers(each: Input) -> list[float]:
     """The number that stands for each category in a target that also takes names.
 
-    It is the category's position, unless the categories are numbers themselves: 4 cylinders then mean what
-    they mean to `predict`.
+    It is the category's position, unless the categories are numbers themselves, such as 4, 6 and 8 cylinders.
+    Each then stands for itself, as it does in `Model.predict`.
     """
     numbers = []
     for label in each.categories:

@@ -11,8 +11,9 @@ from locum.export.program import Step, routines
 from locum.export.text import BANNER, Tables, number_lines, render
 from locum.files import starts_with
 
-# As in the Python target. The `locum_` functions treat NaN as NumPy does, and never turn complex.
-_SPELLING = {
+# The code of each operation, as in the Python target.
+# The `locum_` functions treat NaN as NumPy does, and never give complex numbers.
+_CODE = {
     "constant": "{table}",
     "add": "{0} + {1}",
     "subtract": "{0} - {1}",
@@ -63,7 +64,7 @@ def _check_name(name: str, code: str) -> None:
 
 
 def _spell(step: Step, args: list[str]) -> str:
-    return _SPELLING[step.op].format(*args, all=", ".join(args), table=f"T{{{(step.table or 0) + 1}}}")
+    return _CODE[step.op].format(*args, all=", ".join(args), table=f"T{{{(step.table or 0) + 1}}}")
 
 
 def _literal(value: float) -> str:

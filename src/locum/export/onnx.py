@@ -18,7 +18,7 @@ from locum.forms.expression import variable
 _OPSET, _ML_OPSET, _IR_VERSION = 17, 2, 8
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers' limit, less room for the graph
 _DOUBLE, _INT64, _STRING, _BOOL = 11, 7, 8, 9  # TensorProto's element types
-_SAME = {
+_OPERATORS = {
     "add": "Add",
     "subtract": "Sub",
     "multiply": "Mul",
@@ -37,7 +37,7 @@ is_export = starts_with(rb"\x08.\x12\x05locum")  # the fields ir_version and pro
 
 
 def files(contents: Contents, *, packed: bool = False, category_names: bool = False) -> dict[str, bytes]:
-    """A vector for each column, under its name; or if `packed`, the matrices `x`, `y` and `std`."""
+    """A graph with one named vector for each column or, if `packed`, with the matrices `x`, `y` and `std`."""
     if packed and category_names and contents.categorical:
         raise LocumError("A packed ONNX input is one matrix of numbers, so it cannot take category names.")
     x, tables = variable(len(contents.inputs)), Tables()
@@ -58,11 +58,12 @@ def files(contents: Contents, *, packed: bool = False, category_names: bool = Fa
 
 
 class _Graph:
-    """`names` are those of the inputs and then the outputs, and are used up in that order."""
+    """Builds the graph. `names` holds the names of its inputs and then of its outputs."""
 
     def __init__(self, names: Sequence[str], tables: Tables) -> None:
         self.onnx = optional_module("onnx", "An export to ONNX", "onnx")
         self.names, self.tables = iter(names), tables
+        # Inner names start with more underscores than any of the user's, so they cannot collide.
         self.prefix = "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in names))
         self.nodes: list[Any] = []
         self.inputs: list[Any] = []
@@ -100,7 +101,7 @@ class _Graph:
             named = category_names and bool(each.categories)
             column = self.declare(self.inputs, _STRING if named else _DOUBLE, note=note)
             if named:
-                codes = {"keys_strings": each.categories, "values_int64s": range(len(each.categories))}
+                codes: dict[str, Any] = {"keys_strings": each.categories, "values_int64s": range(len(each.categories))}
                 column = self.cast(self.node("LabelEncoder", column, domain="ai.onnx.ml", **codes), _DOUBLE)
             columns.append(self.node("Unsqueeze", column, self.integers([1])))
         return self.node("Concat", *columns, axis=1)
@@ -128,7 +129,7 @@ class _Graph:
                 return self.node("Gather", args[1], self.cast(args[0], _INT64))
             case "pick":
                 return self.node("GatherElements", args[0], self.cast(args[1], _INT64), axis=1)
-        return self.node(_SAME[step.op], *args)
+        return self.node(_OPERATORS[step.op], *args)
 
     def output(self, value: str, width: int, packed: bool) -> None:
         if packed:

@@ -26,7 +26,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Program:
-    """The first steps are the inputs. No two steps compute the same thing."""
+    """Steps in the order of evaluation, starting with the inputs. Common subexpressions are computed once."""
 
     steps: list[Step]
     results: list[int]
@@ -53,20 +53,22 @@ class Program:
     def assignments(
         self, inputs: Sequence[str], spell: Callable[[Step, list[str]], str]
     ) -> tuple[list[tuple[str, str]], list[str]]:
-        """(variable, its text) for each step, and the results' variables. A variable is used again once its
-        value is spent, which frees that value. Constants are spelled where they are used."""
+        """The steps as (variable, expression) pairs of a script, and the variables that hold the results.
+
+        A variable is reused once its value is no longer needed, which frees that memory. Constants get none.
+        """
         last_use = {arg: k for k, step in enumerate(self.steps) for arg in step.args}
         last_use |= dict.fromkeys(self.results, len(self.steps))
         names, lines = list(inputs), []
-        held: dict[int, str] = {}
+        live: dict[int, str] = {}
         free: list[str] = []
         for k, step in self.computed():
             text = spell(step, [names[arg] for arg in step.args])
-            free += [held.pop(arg) for arg in dict.fromkeys(step.args) if arg in held and last_use[arg] == k]
+            free += [live.pop(arg) for arg in dict.fromkeys(step.args) if arg in live and last_use[arg] == k]
             if step.op != "constant":
-                held[k] = free.pop() if free else f"v{len(held)}"
-                lines.append((held[k], text))
-            names.append(held.get(k, text))
+                live[k] = free.pop() if free else f"v{len(live)}"
+                lines.append((live[k], text))
+            names.append(live.get(k, text))
         return lines, [names[k] for k in self.results]
 
     def computed(self) -> Iterator[tuple[int, Step]]:
@@ -75,7 +77,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Routine:
-    """A function of a script: a quantity's values from `x`, or their change along `dx`."""
+    """A function of a Python or MATLAB export: a quantity's values at `x`, or their derivative along `dx`."""
 
     name: str
     inputs: list[str]
@@ -94,7 +96,7 @@ def _routines(
 ) -> Iterator[tuple[str, Routine]]:
     x, dx = variable(len(contents.inputs)), variable(len(contents.inputs))
     plain = quantity.form.express(x)
-    (values,) = contents.guarded(x, [plain])
+    (values,) = contents.nan_where_invalid(x, [plain])
     programs = {"values": (["x"], Program.of([x], [values], tables))}
     if quantity.differentiable:
         slopes = apply("where", apply("isnan", values), np.nan, tangent(plain, x, dx))

@@ -7,8 +7,8 @@ from locum.export.program import Step, routines
 from locum.export.text import BANNER, Tables, number_lines, render
 from locum.files import starts_with
 
-# `{0}`, `{1}`… are the arguments, `{all}` lists them, and `{table}` is the step's array.
-_SPELLING = {
+# The code of each operation. `{0}`, `{1}`… are its arguments, `{all}` lists them, and `{table}` is its array.
+_CODE = {
     "constant": "{table}",
     "add": "{0} + {1}",
     "subtract": "{0} - {1}",
@@ -39,4 +39,4 @@ def files(contents: Contents) -> dict[str, bytes]:
 
 
 def _spell(step: Step, args: list[str]) -> str:
-    return _SPELLING[step.op].format(*args, all=", ".join(args), table=f"_T[{step.table}]")
+    return _CODE[step.op].format(*args, all=", ".join(args), table=f"_T[{step.table}]")

@@ -1,4 +1,4 @@
-"""What the targets that write source code share: templates, and tables of exact numbers."""
+"""What the targets share: the rendering of templates, and tables of numbers that read back exactly."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,14 +10,14 @@ from locum import __version__
 from locum.export import names
 from locum.limits import require_memory
 
-BANNER = "Written by locum"
+BANNER = "Written by locum"  # by this, a later export knows that it may replace the file
 
 _BYTES_FOR_A_NUMBER = 120  # at the peak, while it is a Python float, a string and part of the file
 _LINE = 100
 
 
 class Tables:
-    """The fixed arrays of an export, numbered from 0. Equal ones are kept once."""
+    """The constant arrays of an export, numbered from 0. Equal arrays share a number."""
 
     def __init__(self) -> None:
         self.arrays: list[np.ndarray] = []

@@ -55,7 +55,7 @@ def files(contents: Contents) -> dict[str, bytes]:
     x, tables = variable(len(contents.inputs)), Tables()
     values = contents.express(x)
     program = Program.of([x], values, tables)
-    stored = _stored(program)
+    stored = _steps_with_cells(program)
     _check_size(contents, program, stored, tables)
     book = Workbook()
     front = book.active
@@ -101,12 +101,12 @@ class _Writer(ExcelWriter):
         self.manifest.append(sheet)
 
 
-def _stored(program: Program) -> list[int]:
+def _steps_with_cells(program: Program) -> list[int]:
     """The steps that get cells of their own."""
     steps = program.steps
     uses = Counter(arg for step in steps for arg in step.args)
     needed = {0, *program.results, *(step.args[0] for step in steps if step.op in _ON_WHOLE_ROWS)}
-    # An entry that is read many times over would be computed as often.
+    # A column that is broadcast would otherwise be computed again for each cell that reads it.
     needed |= {arg for step in steps for arg in step.args if steps[arg].width < step.width and step.op != "concatenate"}
     nested: list[int] = []
     for k, step in enumerate(steps):
@@ -131,6 +131,8 @@ def _check_size(contents: Contents, program: Program, stored: list[int], tables:
 
 
 class _Formulas:
+    """Fills the sheets Steps and Tables."""
+
     def __init__(self, program: Program, stored: list[int], tables: Tables, steps: Any, numbers: Any) -> None:
         self.steps, self.arrays = program.steps, tables.arrays
         self.rows = {k: row for row, k in enumerate(stored, 1)}
@@ -148,7 +150,7 @@ class _Formulas:
         c = c if self.steps[k].width > 1 else 0
         return f"Steps!{_cell(self.rows[k], c)}" if k in self.rows else self.formula(self.steps[k], c)
 
-    def whole(self, k: int) -> str:
+    def whole_row(self, k: int) -> str:
         return f"Steps!{_span(self.rows[k], self.steps[k].width)}"
 
     def formula(self, step: Step, c: int) -> str:
@@ -157,26 +159,26 @@ class _Formulas:
         array = np.empty(0) if step.table is None else self.arrays[step.table]
         match step.op, step.args:
             case "constant", _:
-                return f"Tables!{_cell(self.placed(step, array), c)}"
+                return f"Tables!{_cell(self.table_row(step, array), c)}"
             case "matmul", (a,):
-                return f"SUMPRODUCT({self.whole(a)},Tables!{_span(self.placed(step, array.T) + c, len(array))})"
+                return f"SUMPRODUCT({self.whole_row(a)},Tables!{_span(self.table_row(step, array.T) + c, len(array))})"
             case "lookup", (position,):
-                row = self.placed(step, array[:, None])
+                row = self.table_row(step, array[:, None])
                 return f"INDEX(Tables!A{row}:A{row + len(array) - 1},{self.entry(position, c)}+1,1)"
             case "columns", (a,):
                 return self.entry(a, int(array[c]))
             case "row_sum", (a,):
-                return f"SUM({self.whole(a)})"
+                return f"SUM({self.whole_row(a)})"
             case "row_argmax", (a,):
-                return f"IFERROR(MATCH(MAX({self.whole(a)}),{self.whole(a)},0)-1,0)"
+                return f"IFERROR(MATCH(MAX({self.whole_row(a)}),{self.whole_row(a)},0)-1,0)"
             case "pick", (a, position):
-                return f"INDEX({self.whole(a)},1,{self.entry(position, c)}+1)"
+                return f"INDEX({self.whole_row(a)},1,{self.entry(position, c)}+1)"
         assert step.op == "concatenate", f"no formula for {step.op}"
         starts = np.cumsum([0, *(self.steps[arg].width for arg in step.args)])
         part = int(np.searchsorted(starts, c, "right")) - 1
         return self.entry(step.args[part], c - int(starts[part]))
 
-    def placed(self, step: Step, rows: np.ndarray) -> int:
+    def table_row(self, step: Step, rows: np.ndarray) -> int:
         """The first row of a step's array on the sheet Tables, where it is written on first use."""
         key = step.table or 0, step.op
         if key not in self.table_rows:

@@ -1,24 +1,24 @@
-"""A network layer's non-linear half."""
+"""The activation function of a neural network's layer."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-from locum.forms.base import Primitive, carry
+from locum.forms.base import Primitive, chain_rule
 from locum.forms.expression import Expr, apply
 from locum.forms.registry import register
 from locum.numerics.arrays import Cube, Matrix
 from locum.numerics.jit import compiled, exp
 
 # The codes are stored in model files: add to them, never renumber.
-SIGMOID = 0  # tanh t
-RAMP = 1  # t (1 + tanh t), a rescaled SiLU
-DECAY = 2  # exp(−t); of a squared distance, a Gaussian
+TANH = 0  # tanh t
+SILU = 1  # t (1 + tanh t), a rescaled SiLU
+NEGATIVE_EXP = 2  # exp(−t), which turns a squared distance into a Gaussian
 
 
 @compiled
 def activation_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, units: int, function: int) -> None:
     for row in range(x.shape[0]):
-        if function == DECAY:
+        if function == NEGATIVE_EXP:
             for j in range(units):
                 y[row, j] = exp(-x[row, j])
         else:
@@ -27,9 +27,9 @@ def activation_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, units: int, functi
         if dx.shape[2] > 0:
             for j in range(units):
                 value = y[row, j]
-                slope = -value if function == DECAY else 1.0 - value * value
-                carry(dy, dx, row, j, j, 1.0 + value + x[row, j] * slope if function == RAMP else slope)
-        if function == RAMP:
+                slope = -value if function == NEGATIVE_EXP else 1.0 - value * value
+                chain_rule(dy, dx, row, j, j, 1.0 + value + x[row, j] * slope if function == SILU else slope)
+        if function == SILU:
             for j in range(units):
                 y[row, j] = x[row, j] * (1.0 + y[row, j])
 
@@ -37,7 +37,7 @@ def activation_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, units: int, functi
 @register("activation")
 @dataclass(frozen=True, eq=False, repr=False)
 class Activation(Primitive):
-    """One function of every input. Unlike `Elementwise`, whose outputs may all differ, it vectorises."""
+    """The same function of each of `units` inputs. It vectorises, unlike `Elementwise`, whose functions may differ."""
 
     units: int
     function: int
@@ -46,7 +46,7 @@ class Activation(Primitive):
 
     def check(self) -> None:
         self.require(self.units > 0, "it is empty")
-        self.require(self.function in (SIGMOID, RAMP, DECAY), "its function is unknown")
+        self.require(self.function in (TANH, SILU, NEGATIVE_EXP), "its function is unknown")
 
     @property
     def n_in(self) -> int:
@@ -61,6 +61,6 @@ class Activation(Primitive):
         return 16 * self.units
 
     def express(self, x: Expr) -> Expr:
-        if self.function == DECAY:
+        if self.function == NEGATIVE_EXP:
             return apply("exp", -x)
-        return x * (apply("tanh", x) + 1.0) if self.function == RAMP else apply("tanh", x)
+        return x * (apply("tanh", x) + 1.0) if self.function == SILU else apply("tanh", x)

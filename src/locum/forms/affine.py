@@ -1,16 +1,16 @@
-"""The affine map, and the sum of squares of one."""
+"""The affine map, and the quadratic form."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from locum.forms.base import NO_TANGENTS, Primitive, carry
+from locum.forms.base import NO_TANGENTS, Primitive, chain_rule
 from locum.forms.expression import Expr
 from locum.forms.registry import register
 from locum.numerics.arrays import Cube, Matrix, Vector
 from locum.numerics.jit import compiled
 
-_WORTH_BLAS = 64  # entries of the matrix
+_WORTH_BLAS = 64  # for a matrix with this many entries, BLAS is faster than the loop
 
 
 @compiled
@@ -23,7 +23,7 @@ def affine_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, matrix: Matrix, offset
             y[row, o] = total + offset[o]
             if dx.shape[2] > 0:
                 for j in range(matrix.shape[1]):
-                    carry(dy, dx, row, o, j, matrix[o, j])
+                    chain_rule(dy, dx, row, o, j, matrix[o, j])
 
 
 @register("affine")
@@ -49,7 +49,7 @@ class Affine(Primitive):
 
     def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
         if self.matrix.size < _WORTH_BLAS:
-            return super().push(x, dx)
+            return self.run_loop(x, dx)
         y = x @ self.matrix.T
         y += self.offset
         return y, dx if dx is NO_TANGENTS else self.matrix @ dx
@@ -76,13 +76,13 @@ def quadratic_loop(
         y[row, 0] = total
         if dx.shape[2] > 0:
             for j in range(factor.shape[0]):
-                carry(dy, dx, row, 0, j, slopes[j])
+                chain_rule(dy, dx, row, 0, j, slopes[j])
 
 
 @register("quadratic")
 @dataclass(frozen=True, eq=False, repr=False)
 class Quadratic(Primitive):
-    """`y = offset + Σ signs · (factor @ x)²`, where only the factor's lower triangle counts."""
+    """`y = offset + Σ signs · (factor @ x)²`, where `factor` is lower triangular: its upper part is not read."""
 
     factor: Matrix
     signs: Vector
@@ -106,7 +106,7 @@ class Quadratic(Primitive):
 
     def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
         if len(x) < 4:
-            return super().push(x, dx)
+            return self.run_loop(x, dx)
         from locum.numerics.lapack import times_triangle
 
         entries = times_triangle(x.copy(), self.factor, transposed=True)

@@ -1,4 +1,4 @@
-"""What a form is: an immutable function from n_in numbers to n_out, built of arrays and other forms."""
+"""The base classes of forms. docs/forms.md explains how to write one."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -19,7 +19,10 @@ _WORTH_THREADS = 4e6  # multiplications; about a millisecond
 
 
 class Form(Record):
-    """Call a form on a matrix of points for its values; `jacobian` adds the derivatives."""
+    """An immutable function from `n_in` numbers to `n_out`, whose fields are arrays, numbers and other forms.
+
+    Call it on a matrix of points for its values. `jacobian` gives the derivatives too.
+    """
 
     @property
     def n_in(self) -> int:
@@ -30,12 +33,14 @@ class Form(Record):
         raise NotImplementedError
 
     def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
-        """Values (rows, n_out) and tangents (rows, n_out, t) from C-ordered points and tangents
-        (rows, n_in, t). With `NO_TANGENTS`, values alone are computed."""
+        """Forward-mode differentiation: the values (rows, n_out) and their tangents (rows, n_out, t).
+
+        `x` is in C order, and `dx` holds its tangents (rows, n_in, t). With `NO_TANGENTS`, only values are computed.
+        """
         raise NotImplementedError
 
     def express(self, x: Expr) -> Expr:
-        """The values as an array expression."""
+        """The values as an array expression, from which ONNX, NumPy, MATLAB and spreadsheets are printed."""
         raise NotImplementedError
 
     @property
@@ -49,12 +54,12 @@ class Form(Record):
 
     @cached_property
     def width(self) -> int:
-        """The most numbers that one point holds at any stage."""
+        """The most numbers that one point needs at any stage. It decides how many points are taken at once."""
         return max(self.n_in, self.n_out, *(child.width for child in self.children))
 
     @cached_property
     def cost(self) -> int:
-        """Roughly the multiplications for one point."""
+        """Roughly the multiplications for one point. It decides whether threads are worth starting."""
         arrays = sum(part.size for part in self.parts().values() if isinstance(part, np.ndarray))
         return arrays + sum(child.cost for child in self.children)
 
@@ -93,17 +98,17 @@ class Form(Record):
         x = np.ascontiguousarray(x, np.float64)
         if x.ndim != 2 or x.shape[1] != self.n_in:
             self.require(False, f"it takes rows of {self.n_in} inputs, not an array of shape {x.shape}")
-        return x if x.flags.writeable else x.copy()  # a read-only array would be compiled for again
+        return x if x.flags.writeable else x.copy()  # Numba would compile again for a read-only array
 
     def _in_blocks(self, fill: Callable[[slice], None], count: int, tangents: int) -> None:
-        least = 256 if tangents == 1 else 16  # fewer rows would starve BLAS
+        least = 256 if tangents == 1 else 16  # BLAS is slow on fewer rows
         size = min(max(_BLOCK_NUMBERS // (self.width * tangents), least), 8192)
         threaded = count * self.cost * tangents > _WORTH_THREADS
         if threaded:
             size = min(size, max(-(-count // 16), least))
         blocks = [slice(start, start + size) for start in range(0, count, size)]
         if threaded:
-            with serial_blas():  # also on one core, so that results do not depend on their number
+            with serial_blas():  # also on one core, so that results do not depend on the number of cores
                 in_threads(fill, blocks)
         else:
             for block in blocks:
@@ -114,7 +119,7 @@ class Primitive(Form):
     """A form with a loop of its own, which Numba compiles and the C export prints.
 
     The loop is called as `loop(x, dx, y, dy, *arguments, *scratch)`. It sets `y` and adds to `dy`, which
-    starts at zero; without tangents, `dx.shape[2]` is 0. See docs/architecture.md for the Python it may use.
+    starts at zero. Without tangents, `dx.shape[2]` is 0. docs/forms.md lists the Python that it may use.
     """
 
     loop: ClassVar[Callable[..., None]]
@@ -130,14 +135,22 @@ class Primitive(Form):
 
     @cached_property
     def route(self) -> Form | None:
-        """The same function as a faster tree of forms, if there is one."""
+        """The same function as a faster tree of other forms, if there is one. Prediction and C both use it."""
         return None
 
     @cached_property
-    def _call(self) -> tuple[Callable[..., None], int, tuple[Any, ...]]:
-        return type(self).loop, self.n_out, self.arguments  # one look-up: single points are called in loops
+    def width(self) -> int:
+        return self.route.width if self.route else super().width
 
     def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
+        return self.route.push(x, dx) if self.route else self.run_loop(x, dx)
+
+    @cached_property
+    def _call(self) -> tuple[Callable[..., None], int, tuple[Any, ...]]:
+        return type(self).loop, self.n_out, self.arguments  # looked up once, since optimisers call point by point
+
+    def run_loop(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
+        """`push` by the compiled loop, even if there is a faster way."""
         loop, n_out, arguments = self._call
         rows = len(x)
         y = np.empty((rows, n_out))
@@ -147,9 +160,10 @@ class Primitive(Form):
 
 
 class Derived(Form):
-    """A form that is stored in brief and stands for a tree of other forms, built on first use."""
+    """A form that stands for a tree of other forms. Only its own fields are saved; the tree is built on first use."""
 
     def lower(self) -> Form:
+        """Build that tree."""
         raise NotImplementedError
 
     @cached_property
@@ -172,7 +186,7 @@ class Derived(Form):
 
 
 @inlined
-def carry(dy: Cube, dx: Cube, row: int, output: int, source: int, slope: float) -> None:
-    """The chain rule for one partial derivative: `output` changes by `slope` with input `source`."""
+def chain_rule(dy: Cube, dx: Cube, row: int, output: int, source: int, slope: float) -> None:
+    """Add to the tangents of `output` the part that comes from input `source`, by which its derivative is `slope`."""
     for t in range(dx.shape[2]):
         dy[row, output, t] += slope * dx[row, source, t]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from locum.forms.base import NO_TANGENTS, Derived, Form, Primitive, carry
+from locum.forms.base import NO_TANGENTS, Derived, Form, Primitive, chain_rule
 from locum.forms.expression import Expr, apply
 from locum.forms.joins import Chain, Stack
 from locum.forms.registry import register
@@ -22,22 +22,24 @@ def crossfade_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, outputs: int) -> No
             first = 1 + o
             second = 1 + outputs + o
             if abs(t) >= 1.0:
-                alone = first if t < 0.0 else second
-                y[row, o] = x[row, alone]
-                carry(dy, dx, row, o, alone, 1.0)
+                chosen = first if t < 0.0 else second
+                y[row, o] = x[row, chosen]
+                chain_rule(dy, dx, row, o, chosen, 1.0)
             else:
                 gap = x[row, second] - x[row, first]
                 y[row, o] = x[row, first] + share * gap
-                carry(dy, dx, row, o, 0, 0.9375 * (1.0 - t * t) ** 2 * gap)
-                carry(dy, dx, row, o, first, 1.0 - share)
-                carry(dy, dx, row, o, second, share)
+                chain_rule(dy, dx, row, o, 0, 0.9375 * (1.0 - t * t) ** 2 * gap)
+                chain_rule(dy, dx, row, o, first, 1.0 - share)
+                chain_rule(dy, dx, row, o, second, share)
 
 
 @register("crossfade")
 @dataclass(frozen=True, eq=False, repr=False)
 class Crossfade(Primitive):
-    """Of the inputs (t, a, b): a where t ≤ −1, b where t ≥ 1, and a passage between them that has two
-    continuous derivatives. a and b have `outputs` entries each."""
+    """From the inputs (t, a, b), it gives a where t ≤ −1 and b where t ≥ 1. Each has `outputs` entries.
+
+    In between, it mixes them by the quintic smoothstep, which has two continuous derivatives.
+    """
 
     outputs: int
 
@@ -64,8 +66,10 @@ class Crossfade(Primitive):
 @register("blend")
 @dataclass(frozen=True, eq=False, repr=False)
 class Blend(Derived):
-    """`first` where `gate` ≤ −1, `second` where it is ≥ 1, and their `Crossfade` between. A member is not
-    evaluated at points where it has no say."""
+    """`first` where `gate` ≤ −1, `second` where `gate` ≥ 1, and their `Crossfade` in between.
+
+    A member is not evaluated at points where its weight is zero.
+    """
 
     gate: Form
     first: Form
@@ -91,16 +95,16 @@ class Blend(Derived):
         return Chain((Stack(self.children), Crossfade(self.n_out)))
 
     def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
-        plain, count = dx is NO_TANGENTS, self.n_out
+        values_only, count = dx is NO_TANGENTS, self.n_out
         t, dt = self.gate.push(x, dx)
         values = np.zeros((len(x), 1 + 2 * count))
-        tangents = dx if plain else np.zeros((*values.shape, dx.shape[2]))
+        tangents = dx if values_only else np.zeros((*values.shape, dx.shape[2]))
         values[:, :1] = t
-        if not plain:
+        if not values_only:
             tangents[:, :1] = dt
-        for member, silent, start in ((self.first, t >= 1, 1), (self.second, t <= -1, 1 + count)):
-            if len(rows := np.flatnonzero(~silent)):
-                values[rows, start : start + count], slopes = member.push(x[rows], dx if plain else dx[rows])
-                if not plain:
+        for member, unused, start in ((self.first, t >= 1, 1), (self.second, t <= -1, 1 + count)):
+            if len(rows := np.flatnonzero(~unused)):
+                values[rows, start : start + count], slopes = member.push(x[rows], dx if values_only else dx[rows])
+                if not values_only:
                     tangents[rows, start : start + count] = slopes
         return Crossfade(count).push(values, tangents)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from locum.forms.base import Primitive, carry
+from locum.forms.base import Primitive, chain_rule
 from locum.forms.expression import Expr, apply, concatenate
 from locum.forms.record import within
 from locum.forms.registry import register
@@ -16,14 +16,14 @@ from locum.numerics.jit import compiled, exp
 
 # The codes are stored in model files: add to them, never renumber.
 IDENTITY = 0
-LOG = 1  # log t down to the knee, and its tangent below: defined everywhere
-EXP = 2  # exp t up to the knee, and its tangent above: no overflow
-SQRT = 3  # of max(t, 0)
+LOG = 1  # log t for t above the knee, and its tangent line below, so that it is defined everywhere
+EXP = 2  # exp t for t below the knee, and its tangent line above, so that it cannot overflow
+SQRT = 3  # √max(t, 0)
 SINE = 4
 TANH = 5
 SOFTPLUS = 6  # log(1 + exp t)
 FLOOR = 7  # max(t, knee)
-IS_ZERO = 8  # 1 within 0.5 of zero: a category's indicator
+IS_ZERO = 8  # 1 if |t| ≤ 0.5, else 0; the indicator of a category
 RECIPROCAL = 9
 SQUARE = 10
 FILL = 11  # t, or the knee where t is NaN
@@ -54,13 +54,13 @@ def elementwise_loop(
             value = t
             slope = 1.0
             if function == LOG:
-                held = knee[o] if t < knee[o] else t
-                slope = 1.0 / held
-                value = math.log(held) + (t - held) * slope
+                clamped = knee[o] if t < knee[o] else t
+                slope = 1.0 / clamped
+                value = math.log(clamped) + (t - clamped) * slope
             elif function == EXP:
-                held = knee[o] if t > knee[o] else t
-                slope = exp(held)
-                value = slope + (t - held) * slope
+                clamped = knee[o] if t > knee[o] else t
+                slope = exp(clamped)
+                value = slope + (t - clamped) * slope
             elif function == SQRT:
                 value = math.sqrt(0.0 if t < 0.0 else t)
                 slope = 0.5 / value if t > 0.0 else 0.0
@@ -89,17 +89,17 @@ def elementwise_loop(
             elif function == FILL:
                 value = knee[o] if math.isnan(t) else t
             y[row, o] = value * gain[o] + offset[o]
-            carry(dy, dx, row, o, sources[o], slope * scale[o] * gain[o])
+            chain_rule(dy, dx, row, o, sources[o], slope * scale[o] * gain[o])
 
 
 def _log(t: Expr, knee: Vector) -> Expr:
-    held = apply("maximum", t, knee)
-    return apply("log", held) + (t - held) / held
+    clamped = apply("maximum", t, knee)
+    return apply("log", clamped) + (t - clamped) / clamped
 
 
 def _exp(t: Expr, knee: Vector) -> Expr:
-    held = apply("minimum", t, knee)
-    return apply("exp", held) * (t - held + 1.0)
+    clamped = apply("minimum", t, knee)
+    return apply("exp", clamped) * (t - clamped + 1.0)
 
 
 def _softplus(t: Expr, knee: Vector) -> Expr:
@@ -125,7 +125,10 @@ _EXPRESSIONS: dict[int, Callable[[Expr, Vector], Expr]] = {
 @register("elementwise")
 @dataclass(frozen=True, eq=False, repr=False)
 class Elementwise(Primitive):
-    """`y[o] = gain[o] · f((x[sources[o]] − shift[o]) · scale[o]) + offset[o]`, with an f for each output."""
+    """`y[o] = gain[o] · f((x[sources[o]] − shift[o]) · scale[o]) + offset[o]`, with an f for each output.
+
+    `functions` holds the code of each f. `knee` is a parameter of some of them, as listed with the codes.
+    """
 
     inputs: int
     sources: IntVector
@@ -193,7 +196,7 @@ def elementwise(
     gain: ArrayLike = 1.0,
     offset: ArrayLike = 0.0,
 ) -> Elementwise:
-    """An `Elementwise` of all inputs, or of `sources`. A single number stands for every output."""
+    """An `Elementwise` of all inputs, or of `sources`. A single number applies to every output."""
     chosen = np.arange(inputs) if sources is None else np.asarray(sources, int)
     parts = (np.full(len(chosen), part) for part in (function, shift, scale, knee, gain, offset))
     return Elementwise(inputs, chosen, *parts)

@@ -1,7 +1,7 @@
-"""Array expressions: the description of a form that is printed as ONNX, NumPy, MATLAB and formulas.
+"""Array expressions: the description of a form from which ONNX, NumPy, MATLAB and spreadsheets are printed.
 
 Every value is a table of floats with a row for each query point. A constant is one row, and a table of one
-column stretches to any width. Conditions and positions are floats too: 0 or 1, and whole numbers from 0.
+column is broadcast to any width. Conditions and positions are floats too: 0 or 1, and whole numbers from 0.
 """
 
 from collections.abc import Callable, Sequence
@@ -104,7 +104,7 @@ class Expr:
 
 
 def variable(width: int) -> Expr:
-    """The query points."""
+    """The query points, at the root of every expression."""
     return Expr("input", width)
 
 
@@ -122,7 +122,7 @@ def apply(op: str, *operands: Operand) -> Expr:
 
 
 def concatenate(parts: Sequence[Expr]) -> Expr:
-    """Side by side. Every part must depend on the query: see `filled`."""
+    """The parts' columns side by side. Every part must depend on the query; `filled` makes a constant do so."""
     if len(parts) == 1:
         return parts[0]
     return Expr("concatenate", sum(part.width for part in parts), tuple(parts))

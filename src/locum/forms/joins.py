@@ -1,4 +1,4 @@
-"""Forms that join others: one after another, side by side, summed and multiplied."""
+"""Forms that combine others: composition, concatenation, sums and products."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from locum.forms.affine import Affine
-from locum.forms.base import NO_TANGENTS, Derived, Form, Primitive, carry
+from locum.forms.base import NO_TANGENTS, Derived, Form, Primitive, chain_rule
 from locum.forms.elementwise import Elementwise, elementwise
 from locum.forms.expression import Expr, concatenate
 from locum.forms.registry import register
@@ -19,13 +19,16 @@ from locum.numerics.jit import compiled
 @register("chain")
 @dataclass(frozen=True, eq=False, repr=False)
 class Chain(Form):
-    """Each link takes the outputs of the one before."""
+    """The composition of forms: each link takes the outputs of the one before."""
 
     links: tuple[Form, ...]
 
     def check(self) -> None:
         self.require(self.links, "it is empty")
-        self.require(all(a.n_out == b.n_in for a, b in pairwise(self.links)), "its links do not meet")
+        self.require(
+            all(a.n_out == b.n_in for a, b in pairwise(self.links)),
+            "a link does not take the outputs of the one before",
+        )
 
     @cached_property
     def n_in(self) -> int:
@@ -119,8 +122,8 @@ def multiply_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, pairs: int) -> None:
     for row in range(x.shape[0]):
         for o in range(pairs):
             y[row, o] = x[row, o] * x[row, pairs + o]
-            carry(dy, dx, row, o, o, x[row, pairs + o])
-            carry(dy, dx, row, o, pairs + o, x[row, o])
+            chain_rule(dy, dx, row, o, o, x[row, pairs + o])
+            chain_rule(dy, dx, row, o, pairs + o, x[row, o])
 
 
 @register("multiply")
@@ -148,7 +151,7 @@ class Multiply(Primitive):
 
 
 def chain(*forms: Form) -> Form:
-    """The forms one after another, with plain rescalings merged into the map before them."""
+    """A `Chain` of the forms. A mere rescaling is merged into an `Elementwise` that comes before it."""
     links: list[Form] = []
     for form in forms:
         for link in form.links if isinstance(form, Chain) else [form]:
@@ -161,6 +164,7 @@ def chain(*forms: Form) -> Form:
 
 
 def stack(forms: Sequence[Form]) -> Form:
+    """A `Stack` of the forms, or the only one."""
     return forms[0] if len(forms) == 1 else Stack(tuple(forms))
 
 
@@ -170,6 +174,7 @@ def scaled(form: Form, gain: Vector | float, offset: Vector | float = 0.0) -> Fo
 
 
 def summed(forms: Sequence[Form], weights: Sequence[float] | Vector | None = None) -> Form:
+    """The weighted sum of the forms. The weights are 1 by default."""
     shares = np.ones(len(forms)) if weights is None else np.asarray(weights, float)
     if len(forms) > 1:
         return Sum(tuple(forms), shares)
@@ -177,7 +182,7 @@ def summed(forms: Sequence[Form], weights: Sequence[float] | Vector | None = Non
 
 
 def multiplied(a: Form, b: Form) -> Form:
-    """`a · b`, output by output; a `b` of one output multiplies all of a's."""
+    """`a · b`, output by output. If `b` has one output, it multiplies every output of `a`."""
     if b.n_out != a.n_out:
         b = chain(b, elementwise(1, sources=[0] * a.n_out))
     return Chain((Stack((a, b)), Multiply(a.n_out)))

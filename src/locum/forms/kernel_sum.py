@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from locum.forms.affine import Affine
-from locum.forms.base import Form, Primitive, carry
+from locum.forms.base import Form, Primitive, chain_rule
 from locum.forms.expression import Expr
 from locum.forms.joins import Chain
 from locum.forms.kernels import Kernel, kernel_row, through_product
@@ -53,12 +53,12 @@ def kernel_sum_loop(
                 u = x[row, j]
                 if weights.shape[0] == 0:
                     for i in range(count):
-                        carry(dy, dx, row, i, j, 2.0 * slopes[g, i] * (u - centres[j, i]))
+                        chain_rule(dy, dx, row, i, j, 2.0 * slopes[g, i] * (u - centres[j, i]))
                 for o in range(weights.shape[0]):
                     total = 0.0
                     for i in range(count):
                         total += weights[o, i] * slopes[g, i] * (u - centres[j, i])
-                    carry(dy, dx, row, o, j, 2.0 * total)
+                    chain_rule(dy, dx, row, o, j, 2.0 * total)
 
 
 @register("kernel_sum")
@@ -104,13 +104,6 @@ class KernelSum(Primitive):
         if self.weights is None or self.n_out < _MANY_OUTPUTS:
             return None
         return Chain((replace(self, weights=None), Affine(self.weights, np.zeros(self.n_out))))
-
-    @cached_property
-    def width(self) -> int:
-        return self.route.width if self.route else super().width
-
-    def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
-        return self.route.push(x, dx) if self.route else super().push(x, dx)
 
     def express(self, x: Expr) -> Expr:
         kernels = self.kernel.express(x, self.centres)

@@ -1,4 +1,4 @@
-"""The value stored at the nearest of some points."""
+"""Nearest-neighbour lookup."""
 
 import math
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from locum.forms.base import Primitive
+from locum.forms.bisection import bisect
 from locum.forms.expression import Expr, apply, lookup
 from locum.forms.registry import register
-from locum.forms.search import rank
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled
 
@@ -35,7 +35,7 @@ def neighbours_loop(
         reach = radius + 1e-14 * x.shape[1] * (1.0 + abs(key))
         nearest = -1
         least = radius * radius
-        i = rank(keys, 0, keys.shape[0], key - reach)
+        i = bisect(keys, 0, keys.shape[0], key - reach)
         while i < keys.shape[0] and keys[i] <= key + reach:
             squared = 0.0
             for j in range(x.shape[1]):
@@ -82,7 +82,10 @@ class Neighbours(Primitive):
 
     @cached_property
     def arguments(self) -> tuple[Any, ...]:
-        """The points are sorted along a skew direction, which tells even a grid's nodes apart."""
+        """The points are sorted by their projection on one direction, so that a query searches only a narrow band.
+
+        The direction is oblique, because a grid's nodes would tie along an axis.
+        """
         direction = np.random.default_rng(0).uniform(0.5, 1.5, self.n_in)
         direction /= np.linalg.norm(direction)
         keys = self.points @ direction

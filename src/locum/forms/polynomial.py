@@ -1,4 +1,4 @@
-"""Seeing the polynomial in a tree of forms, for exact statistics and for formulas."""
+"""Recognising a polynomial in a tree of forms, for exact statistics and for printed formulas."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from locum.numerics.arrays import IntVector, Matrix, Vector
 
 @dataclass(frozen=True, eq=False)
 class Polynomial:
-    """One output as `offset + weights @ core(columns(x))`, or with a `factor`, that times its exponential.
+    """One output as `p = offset + weights @ core(columns(x))`, or as `factor · exp(p)` if there is a `factor`.
 
     Each of the `columns` depends on one input, its entry in `sources`.
     """
@@ -29,7 +29,7 @@ class Polynomial:
 
     @staticmethod
     def of(form: Form, output: int) -> Polynomial | None:
-        """None if that output is not of this kind."""
+        """That output of the form as a polynomial, or None if it is not one."""
         while isinstance(form, Stack):
             ends = np.cumsum([member.n_out for member in form.members])
             which = int(np.searchsorted(ends, output, "right"))
@@ -40,14 +40,14 @@ class Polynomial:
         if place is None or not isinstance(core := links[place], Products | Train):
             return None
         columns = chain(*links[:place]) if place else elementwise(form.n_in)
-        reach = _reach(columns)
-        ending = _ending(links[place + 1 :], output, form.n_out)
-        if reach is None or ending is None or (reach.sum(axis=1) != 1).any():
+        dependence = _dependence(columns)
+        output_map = _output_map(links[place + 1 :], output, form.n_out)
+        if dependence is None or output_map is None or (dependence.sum(axis=1) != 1).any():
             return None
-        return Polynomial(columns, reach.argmax(axis=1), core, *ending)
+        return Polynomial(columns, dependence.argmax(axis=1), core, *output_map)
 
     def column_values(self, source: int, values: Vector) -> Matrix:
-        """That input's own columns at its `values`."""
+        """The columns that depend on input `source`, at these values of it."""
         own = np.flatnonzero(self.sources == source)
         if isinstance(self.columns, Elementwise):
             alone = self.columns.then(elementwise(self.columns.n_out, sources=own))
@@ -62,15 +62,15 @@ class Polynomial:
         return np.vstack([np.zeros_like(indices[:1]), indices]), np.append(self.offset, own)
 
 
-def _reach(form: Form) -> np.ndarray | None:
-    """Which inputs each output may depend on, (outputs, inputs), for forms whose structure tells."""
+def _dependence(form: Form) -> np.ndarray | None:
+    """Which inputs each output may depend on, as (outputs, inputs). None if the form's structure does not tell."""
     if isinstance(form, Elementwise):
         return form.sources[:, None] == np.arange(form.n_in)
     if isinstance(form, Affine):
         return form.matrix != 0
     if not isinstance(form, Chain | Stack):
         return None
-    parts = [part for child in form.children if (part := _reach(child)) is not None]
+    parts = [part for child in form.children if (part := _dependence(child)) is not None]
     if len(parts) < len(form.children):
         return None
     if isinstance(form, Stack):
@@ -81,8 +81,8 @@ def _reach(form: Form) -> np.ndarray | None:
     return result
 
 
-def _ending(links: list[Form], output: int, outputs: int) -> tuple[Vector, float, float | None] | None:
-    """The links after the core, read backwards, as the weights, offset and factor of a `Polynomial`."""
+def _output_map(links: list[Form], output: int, outputs: int) -> tuple[Vector, float, float | None] | None:
+    """The links after the core as the weights, offset and factor of a `Polynomial`; None if they are not linear."""
     weights, offset, factor = (np.arange(outputs) == output) * 1.0, 0.0, None
     for link in reversed(links):
         if isinstance(link, Affine):

@@ -1,4 +1,4 @@
-"""Sparse products of one-dimensional polynomials: a chaos expansion, a response surface, a trend."""
+"""Sums of products of univariate polynomials, as in a polynomial chaos expansion or a response surface."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from locum.forms.affine import Affine
-from locum.forms.base import Form, Primitive, carry
+from locum.forms.base import Form, Primitive, chain_rule
 from locum.forms.expression import Expr, concatenate, filled
 from locum.forms.joins import Chain
 from locum.forms.record import within
@@ -105,15 +105,16 @@ def products_loop(
             for j in range(a.shape[0]):
                 for lane in range(count):
                     if partials[j, lane] != 0.0:
-                        carry(dy, dx, start + lane, o, j, partials[j, lane])
+                        chain_rule(dy, dx, start + lane, o, j, partials[j, lane])
 
 
 @register("products")
 @dataclass(frozen=True, eq=False, repr=False)
 class Products(Primitive):
-    """`y = Σ_t coefficients[t] · Π_q p(inputs[t, q], degrees[t, q])`; without coefficients, the terms.
+    """`y = Σ_t coefficients[t] · Π_q p(inputs[t, q], degrees[t, q])`. Without coefficients, it gives each term.
 
-    Input j's polynomials follow `b[j, k+1] p[k+1] = (x − a[j, k]) p[k] − b[j, k] p[k−1]` from `p[0] = 1`.
+    Input j's polynomials follow the three-term recurrence
+    `b[j, k+1] p[k+1] = (x − a[j, k]) p[k] − b[j, k] p[k−1]` from `p[0] = 1`.
     A term lists only the inputs that it involves, padded with degree 0.
     """
 
@@ -144,7 +145,9 @@ class Products(Primitive):
 
     def check(self) -> None:
         self.require(self.a.size and self.a.shape == self.b.shape, "the recurrences' shapes disagree")
-        self.require(self.inputs.size and self.inputs.shape == self.degrees.shape, "its terms are ragged")
+        self.require(
+            self.inputs.size and self.inputs.shape == self.degrees.shape, "its inputs and degrees differ in shape"
+        )
         self.require(within(self.inputs, self.n_in), "a term names an unknown input")
         self.require(within(self.degrees, self.a.shape[1]), "a degree exceeds its recurrence")
         if self.coefficients is not None:
@@ -161,6 +164,11 @@ class Products(Primitive):
 
     @cached_property
     def arguments(self) -> tuple[np.ndarray, ...]:
+        """The terms as rows of `_tabulate`'s table, and the coefficients as a compressed sparse matrix.
+
+        `owner` is the input of each row. A term is the product of its `factors`, of which `orders` differ from 1.
+        Output o is the sum of `weights` times `terms`, over the entries from `starts[o]` to `starts[o + 1]`.
+        """
         highest = np.zeros(self.n_in, int)
         np.maximum.at(highest, self.inputs, self.degrees)
         first = np.concatenate([[1], 1 + np.cumsum(highest)])
@@ -187,13 +195,6 @@ class Products(Primitive):
         if self.coefficients is None or self.n_out < _MANY_OUTPUTS:
             return None
         return Chain((replace(self, coefficients=None), Affine(self.coefficients.T, np.zeros(self.n_out))))
-
-    @cached_property
-    def width(self) -> int:
-        return self.route.width if self.route else super().width
-
-    def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
-        return self.route.push(x, dx) if self.route else super().push(x, dx)
 
     def express(self, x: Expr) -> Expr:
         levels = [filled(x, np.ones(self.n_in))]

@@ -1,4 +1,4 @@
-"""Immutable values that check their own fields, so that one read from a file is as safe as one just made."""
+"""Frozen dataclasses that check their own fields, whether they were just built or read from a file."""
 
 from annotationlib import Format
 from collections.abc import Callable, Hashable
@@ -10,15 +10,18 @@ from typing import Any, NoReturn, TypeAliasType, Union, cast, get_args, get_orig
 
 import numpy as np
 
-from locum.errors import LocumError
 from locum.numerics.arrays import AXES
 
 _SCALARS: dict[type, Any] = {int: Integral, float: Real, bool: bool | np.bool_, str: str}  # what each accepts
 
 
+class InvalidRecordError(ValueError):
+    """A record's fields make no sense. The cause is a bug or a damaged file, so this is not a `LocumError`."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Record:
-    """A frozen dataclass whose fields are converted to their annotated types and then `check`ed.
+    """A frozen dataclass that converts its fields to their annotated types, and then calls `check`.
 
     Arrays become read-only C-ordered copies of 64-bit numbers, which is what compiled loops expect.
     """
@@ -29,17 +32,18 @@ class Record:
         self.check()
 
     def check(self) -> None:
-        """`require` whatever the code relies on: agreeing shapes, and indices within their tables."""
+        """Override this to `require` what the code relies on, such as matching shapes and valid indices."""
 
     def require(self, holds: object, what: str) -> None:
         if not holds:
-            raise LocumError(f"Invalid {type(self).__name__}: {what}.")
+            raise InvalidRecordError(f"Invalid {type(self).__name__}: {what}.")
 
     def parts(self) -> dict[str, Any]:
+        """The fields by name."""
         return {name: getattr(self, name) for name in _converters(cast(Hashable, type(self)))}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuilt, (type(self), self.parts())  # leaves cached factors behind
+        return _rebuilt, (type(self), self.parts())  # a pickle leaves out cached properties
 
 
 def within(indices: np.ndarray, count: int) -> bool:
@@ -57,7 +61,7 @@ def _converter(owner: type, name: str, hint: Any) -> Callable[[Any], Any]:
     """A function that converts a field's value to the type `hint`, or refuses it."""
 
     def refuse(fault: str) -> NoReturn:
-        raise LocumError(f"Invalid {owner.__name__}: {name} {fault}.")
+        raise InvalidRecordError(f"Invalid {owner.__name__}: {name} {fault}.")
 
     origin, arguments = get_origin(hint) or hint, get_args(hint)
     if origin is Union and arguments[1:] == (NoneType,):
@@ -69,9 +73,11 @@ def _converter(owner: type, name: str, hint: Any) -> Callable[[Any], Any]:
     if isinstance(hint, TypeAliasType) and hint.__name__ in AXES:
         return partial(_array, AXES[hint.__name__], hint.__name__.startswith("Int"), refuse)
     if hint in _SCALARS:
-        return lambda value: hint(value) if isinstance(value, _SCALARS[hint]) else refuse(f"is no {hint.__name__}")
+        return lambda value: (
+            hint(value) if isinstance(value, _SCALARS[hint]) else refuse(f"is not of type {hint.__name__}")
+        )
     if isinstance(origin, type) and origin not in (Any, Union):
-        return lambda value: value if isinstance(value, origin) else refuse(f"is no {origin.__name__}")
+        return lambda value: value if isinstance(value, origin) else refuse(f"is not of type {origin.__name__}")
     return lambda value: value
 
 
@@ -81,7 +87,7 @@ def _array(axes: int, whole: bool, refuse: Callable[[str], NoReturn], value: Any
         refuse(f"has {array.ndim} axes")
     if array.dtype.kind not in ("biu" if whole else "biuf") and array.size:
         refuse(f"holds {array.dtype}")
-    frozen = array.base is None and not array.flags.writeable  # another record's: safe to share
+    frozen = array.base is None and not array.flags.writeable  # it belongs to another record, so it can be shared
     array = np.array(array, np.int64 if whole else np.float64, order="C", copy=None if frozen else True)
     array.flags.writeable = False
     return array

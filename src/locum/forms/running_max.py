@@ -1,4 +1,4 @@
-"""The least table that rises along every axis and is nowhere below a given one."""
+"""The cumulative maximum of a table along all its axes, which makes a spline's coefficients monotone."""
 
 import math
 from dataclasses import dataclass
@@ -33,8 +33,7 @@ def running_max_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, sizes: IntVector,
 @register("running_max")
 @dataclass(frozen=True, eq=False, repr=False)
 class RunningMax(Primitive):
-    """The inputs are a flattened table of shape `sizes`. Each entry becomes the greatest of those that are
-    no further on than it along any axis. Splines with such coefficients are monotone."""
+    """`np.maximum.accumulate` along each axis of the inputs, which are a flattened table of shape `sizes`."""
 
     sizes: IntVector
 

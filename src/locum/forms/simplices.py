@@ -1,4 +1,4 @@
-"""Linear interpolation on a triangulation."""
+"""Barycentric interpolation on a triangulation."""
 
 import math
 from dataclasses import dataclass
@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from locum.forms.base import Primitive, carry
+from locum.forms.base import Primitive, chain_rule
 from locum.forms.expression import Expr, apply, lookup
 from locum.forms.record import within
 from locum.forms.registry import register
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled, inlined
 
-SLACK = 1e-11  # how far below zero a barycentric coordinate may be by rounding
+_TOLERANCE = 1e-11  # how far below zero a barycentric coordinate may be by rounding
 
 
 @inlined
 def barycentric(point: Vector, maps: Cube, simplex: int, shares: Vector) -> int:
-    """Sets the point's coordinates in a simplex, and returns the position of the least."""
+    """Write the point's barycentric coordinates in a simplex to `shares`, and return the position of the least."""
     d = point.shape[0]
     least = 0
     for v in range(d + 1):
@@ -63,29 +63,29 @@ def simplices_loop(
             for o in range(values.shape[1]):
                 y[row, o] = math.nan
             continue
-        # Walk towards the point. On meeting the hull, pull the point onto it and walk on.
+        # Walk from simplex to simplex towards the point. If it lies outside the hull, project it onto the hull.
         simplex = starts[bucket]
         facet = -1
         gauge = 1.0
-        pulled = 0
+        projected = 0
         found = 0
         for _ in range(vertices.shape[0] + 2):
             least = barycentric(point, maps, simplex, shares)
-            if shares[least] >= -SLACK:
+            if shares[least] >= -_TOLERANCE:
                 found = 1
                 break
-            if pulled and neighbours[simplex, least] < 0:
-                for v in range(d + 1):  # on the hull, a sliver's outer coordinate is all rounding
+            if projected and neighbours[simplex, least] < 0:
+                for v in range(d + 1):  # in a thin simplex on the hull, the outer coordinate is rounding error
                     better = neighbours[simplex, least] < 0 or shares[v] < shares[least]
-                    if neighbours[simplex, v] >= 0 and shares[v] < -SLACK and better:
+                    if neighbours[simplex, v] >= 0 and shares[v] < -_TOLERANCE and better:
                         least = v
             if neighbours[simplex, least] >= 0:
                 simplex = neighbours[simplex, least]
                 continue
-            if pulled:
-                found = 1 if shares[least] >= -1e3 * SLACK else 0
+            if projected:
+                found = 1 if shares[least] >= -1e3 * _TOLERANCE else 0
                 break
-            pulled = 1
+            projected = 1
             for f in range(facets.shape[0]):
                 reach = 0.0
                 for j in range(d):
@@ -95,7 +95,7 @@ def simplices_loop(
                     facet = f
             for j in range(d):
                 point[j] /= gauge
-        if not found:
+        if not found:  # the walk can cycle, so try every simplex
             best = -math.inf
             for other in range(vertices.shape[0]):
                 least = barycentric(point, maps, other, shares)
@@ -120,16 +120,17 @@ def simplices_loop(
                 outward += slopes[j] * point[j]
             for j in range(d):
                 lost = outward * facets[facet, j] if facet >= 0 else 0.0
-                carry(dy, dx, row, o, j, (slopes[j] - lost) / gauge + plane[j, o])
+                chain_rule(dy, dx, row, o, j, (slopes[j] - lost) / gauge + plane[j, o])
 
 
 @register("simplices")
 @dataclass(frozen=True, eq=False, repr=False)
 class Simplices(Primitive):
-    """Linear in each simplex, a row of `vertices` among the `points`, with `values` (points, outputs) there.
+    """A function that is linear in each simplex, and has the `values` (points, outputs) at the `points`.
 
-    The simplices fill the hull `facets @ x ≤ 1`. A point outside takes the value where its line to the origin
-    meets the hull, which keeps the function continuous. `x @ plane` is added everywhere.
+    Each row of `vertices` lists the points of one simplex. The simplices fill the convex hull `facets @ x ≤ 1`.
+    A point outside takes the value where its line to the origin meets the hull, which keeps the function
+    continuous. `x @ plane` is added everywhere.
     """
 
     points: Matrix
@@ -147,7 +148,7 @@ class Simplices(Primitive):
         self.require(self.plane.shape == (self.n_in, self.n_out), "its plane does not fit")
         self.require(within(self.vertices, len(self.points)), "a vertex is not a point")
         self.require(np.isfinite(self.points).all() and np.isfinite(self.facets).all(), "it is not finite")
-        self.require((abs(np.linalg.det(self._corners)) > 0).all(), "a simplex is flat")
+        self.require((abs(np.linalg.det(self._corners)) > 0).all(), "a simplex has no volume")
 
     @property
     def n_in(self) -> int:
@@ -182,7 +183,8 @@ class Simplices(Primitive):
         return neighbours.reshape(self.vertices.shape)
 
     def _buckets(self) -> tuple[IntVector, int, Matrix]:
-        """A simplex to start from in each box of a regular lattice; the boxes along a side; their map."""
+        """A regular lattice of buckets: a simplex to start from in each, their number along a side, and the
+        offset and scale that map a point to its bucket."""
         count = max(int((len(self.vertices) / 2) ** (1 / self.n_in)), 1)
         box = np.array([self.points.min(axis=0), count / np.ptp(self.points, axis=0)])
         places = ((self.points[self.vertices].mean(axis=1) - box[0]) * box[1]).astype(int)

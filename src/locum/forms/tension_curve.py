@@ -1,4 +1,4 @@
-"""A curve of one input whose pieces solve `f⁗ = σ² f″`: cubic without tension σ, and straight with much."""
+"""A spline under tension. Its pieces solve `f⁗ = σ² f″`, so they are cubic at σ = 0 and straighten as σ grows."""
 
 import math
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from locum.forms.base import Primitive, carry
+from locum.forms.base import Primitive, chain_rule
+from locum.forms.bisection import bisect, express_bisect
 from locum.forms.expression import Expr, apply, lookup
 from locum.forms.registry import register
-from locum.forms.search import express_rank, rank
 from locum.numerics.arrays import Cube, Matrix, Vector
 from locum.numerics.jit import compiled
 
@@ -19,7 +19,7 @@ LEAST_TENSION = 0.25  # between zero and this, the exponentials would cancel to 
 @compiled
 def tension_curve_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, nodes: Vector, pieces: Matrix) -> None:
     for row in range(x.shape[0]):
-        p = rank(nodes, 0, nodes.shape[0], x[row, 0])
+        p = bisect(nodes, 0, nodes.shape[0], x[row, 0])
         t = (x[row, 0] - pieces[p, 0]) * pieces[p, 1]
         bend = pieces[p, 4] + t * pieces[p, 5]
         change = t * (pieces[p, 3] + t * bend)
@@ -31,7 +31,7 @@ def tension_curve_loop(x: Matrix, dx: Cube, y: Matrix, dy: Cube, nodes: Vector, 
             change += pieces[p, 7] * (left - 1.0) + pieces[p, 8] * (right - pieces[p, 9])
             slope += tension * (pieces[p, 8] * right - pieces[p, 7] * left)
         y[row, 0] = pieces[p, 2] + change
-        carry(dy, dx, row, 0, 0, slope * pieces[p, 1])
+        chain_rule(dy, dx, row, 0, 0, slope * pieces[p, 1])
 
 
 def end_slopes(tensions: Vector) -> tuple[Vector, Vector]:
@@ -41,7 +41,7 @@ def end_slopes(tensions: Vector) -> tuple[Vector, Vector]:
     return np.where(tensions > 0, near, 1 / 3), np.where(tensions > 0, far, 1 / 6)
 
 
-def bends(before: Vector, after: Vector, tensions: Vector) -> tuple[Vector, Vector]:
+def second_derivatives(before: Vector, after: Vector, tensions: Vector) -> tuple[Vector, Vector]:
     """The second derivatives a and b at which `a·φ(1 − t) + b·φ(t)` has these slopes at 0 and 1."""
     near, far = end_slopes(tensions)
     determinant = near**2 - far**2
@@ -51,7 +51,7 @@ def bends(before: Vector, after: Vector, tensions: Vector) -> tuple[Vector, Vect
 @register("tension_curve")
 @dataclass(frozen=True, eq=False, repr=False)
 class TensionCurve(Primitive):
-    """Through `values` with `slopes` at the `nodes`, under each interval's tension; straight beyond."""
+    """The curve with these `values` and `slopes` at the `nodes`, and a tension in each interval; linear outside."""
 
     nodes: Vector
     values: Vector
@@ -64,7 +64,7 @@ class TensionCurve(Primitive):
         sizes = {len(self.nodes), len(self.values), len(self.slopes), len(self.tensions) + 1}
         self.require(len(sizes) == 1 and len(self.tensions), "its lengths disagree")
         self.require(all(np.isfinite(part).all() for part in self.parts().values()), "it is not finite")
-        self.require((np.diff(self.nodes) > 0).all(), "its nodes do not rise")
+        self.require((np.diff(self.nodes) > 0).all(), "its nodes do not increase")
         self.require(((self.tensions == 0) | (self.tensions >= LEAST_TENSION)).all(), "a tension is too low")
 
     @property
@@ -81,24 +81,25 @@ class TensionCurve(Primitive):
 
     @cached_property
     def arguments(self) -> tuple[Vector, Matrix]:
-        """A piece: origin, 1/length, a cubic in t, σ, the weights of exp(−σt) and exp(σt − σ), exp(−σ)."""
+        """The nodes, and a row for each piece: its origin, 1/length, the four coefficients of a cubic in t, σ,
+        the weights of exp(−σt) and of exp(σt − σ), and exp(−σ)."""
         lengths, rises, s = np.diff(self.nodes), np.diff(self.values), self.tensions
         start = self.slopes[:-1] * lengths
-        a, b = bends(start - rises, self.slopes[1:] * lengths - rises, s)
-        taut, decay = s > 0, np.exp(-s)
-        squared = np.where(taut, s**2, 1.0)
-        weight = taut / np.where(taut, squared * (1 - decay**2), 1.0)
-        cubic = np.where(taut, rises + (a - b) / squared, start), ~taut * a / 2, ~taut * (b - a) / 6
+        a, b = second_derivatives(start - rises, self.slopes[1:] * lengths - rises, s)
+        tensioned, decay = s > 0, np.exp(-s)
+        squared = np.where(tensioned, s**2, 1.0)
+        weight = tensioned / np.where(tensioned, squared * (1 - decay**2), 1.0)
+        cubic = np.where(tensioned, rises + (a - b) / squared, start), ~tensioned * a / 2, ~tensioned * (b - a) / 6
         exponentials = s, weight * (a - b * decay), weight * (b - a * decay), decay
         inner = np.column_stack([self.nodes[:-1], 1 / lengths, self.values[:-1], *cubic, *exponentials])
         first, last = ([self.nodes[i], 1, self.values[i], self.slopes[i], 0, 0, 0, 0, 0, 1] for i in (0, -1))
         return self.nodes, np.vstack([first, inner, last])
 
     def express(self, x: Expr) -> Expr:
-        piece = express_rank(self.nodes, x)
+        piece = express_bisect(self.nodes, x)
         origin, scale, value, c1, c2, c3, s, left, right, decay = (
             lookup(column, piece) for column in self.arguments[1].T
         )
         t = (x - origin) * scale
-        taut = left * (apply("exp", -(s * t)) - 1.0) + right * (apply("exp", s * (t - 1.0)) - decay)
-        return value + (t * (c1 + t * (c2 + t * c3)) + taut)
+        exponential = left * (apply("exp", -(s * t)) - 1.0) + right * (apply("exp", s * (t - 1.0)) - decay)
+        return value + (t * (c1 + t * (c2 + t * c3)) + exponential)

@@ -1,4 +1,4 @@
-"""A table of coefficients contracted with one basis for each of its axes: B-splines, or any other."""
+"""A tensor-product expansion: a table of coefficients contracted with one basis for each of its axes."""
 
 import math
 from collections.abc import Sequence
@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from locum.forms.base import NO_TANGENTS, Primitive, carry
+from locum.forms.base import NO_TANGENTS, Primitive, chain_rule
+from locum.forms.bisection import bisect, express_bisect
 from locum.forms.expression import Expr, lookup
 from locum.forms.record import Record
 from locum.forms.registry import register
-from locum.forms.search import express_rank, rank
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Matrix, Vector
 from locum.numerics.jit import compiled
 
-_WORTH_BLAS = 256  # coefficients
+_WORTH_BLAS = 256  # with this many coefficients, BLAS is faster than the loop
 
 # The columns of the loop's table of axes.
 SOURCE = 0  # its first input
@@ -60,7 +60,7 @@ def tensor_product_loop(
                     basis[k, i] = x[row, axes[k, SOURCE] + i]
             else:
                 t = x[row, axes[k, SOURCE]]
-                p = axes[k, PIECE] + rank(breaks, axes[k, START], axes[k, STOP], t)
+                p = axes[k, PIECE] + bisect(breaks, axes[k, START], axes[k, STOP], t)
                 t -= origins[p]
                 corner += firsts[p] * axes[k, STRIDE]
                 for i in range(4):
@@ -115,9 +115,9 @@ def tensor_product_loop(
                         entry = work[r * window + i] if back else coefficients[o, corner + offsets[r] + i]
                         total += products[axes[k, LEVEL] + r] * entry
                     if axes[k, START] == axes[k, STOP]:
-                        carry(dy, dx, row, o, axes[k, SOURCE] + i, total)
+                        chain_rule(dy, dx, row, o, axes[k, SOURCE] + i, total)
                     else:
-                        carry(dy, dx, row, o, axes[k, SOURCE], total * slopes[k, i])
+                        chain_rule(dy, dx, row, o, axes[k, SOURCE], total * slopes[k, i])
                 for r in range(axes[k, COUNT] if back else 0):
                     total = 0.0
                     for i in range(window):
@@ -126,7 +126,10 @@ def tensor_product_loop(
 
 
 class Pieces(NamedTuple):
-    """`breaks` part the pieces. On one, spline `firsts[p] + i` is `Σ powers[p, n, i] (x − origins[p])ⁿ`."""
+    """B-splines as piecewise polynomials, whose pieces meet at the `breaks`.
+
+    On piece p, spline `firsts[p] + i` is `Σ powers[p, n, i] (x − origins[p])ⁿ`.
+    """
 
     breaks: Vector
     origins: Vector
@@ -137,8 +140,11 @@ class Pieces(NamedTuple):
 @register("spline_axis")
 @dataclass(frozen=True, eq=False, repr=False)
 class Axis(Record):
-    """`size` basis functions. With `knots`, they are one input's B-splines, of degree 1 to 3 and continued
-    by their tangents at the ends. Without, they are `size` inputs themselves."""
+    """The `size` basis functions of one axis.
+
+    With `knots`, they are B-splines of one input, of degree 1 to 3, which continue linearly beyond the ends.
+    Without, the form takes the basis functions' values as `size` inputs.
+    """
 
     size: int
     knots: Vector | None = None
@@ -148,7 +154,7 @@ class Axis(Record):
         if (knots := self.knots) is not None:
             order = len(knots) - self.size
             self.require(2 <= order <= min(4, self.size), "its degree is not from 1 to 3")
-            self.require(np.isfinite(knots).all() and (np.diff(knots) >= 0).all(), "its knots do not rise")
+            self.require(np.isfinite(knots).all() and (np.diff(knots) >= 0).all(), "its knots decrease")
             self.require(knots[order - 1] < knots[self.size], "its knots span nothing")
 
     @property
@@ -157,11 +163,12 @@ class Axis(Record):
 
     @property
     def window(self) -> int:
+        """How many basis functions can be non-zero at a point."""
         return self.size if self.knots is None else len(self.knots) - self.size
 
     @cached_property
     def pieces(self) -> Pieces:
-        """By Cox and de Boor's recurrence, run on polynomials."""
+        """The polynomial pieces, by the Cox–de Boor recurrence."""
         if (t := self.knots) is None:
             return Pieces(np.empty(0), np.empty(0), np.empty(0, int), np.empty((0, 4, 4)))
         degree = self.window - 1
@@ -185,11 +192,11 @@ class Axis(Record):
         return Pieces(breaks, np.append(breaks[0], breaks), np.pad(spans - degree, 1, "edge"), powers)
 
     def express(self, x: Expr) -> tuple[Expr, Expr | None]:
-        """The window's basis functions, and for a spline the position of the first."""
+        """The basis functions that can be non-zero, and for a spline the position of the first of them."""
         if self.knots is None:
             return x, None
         breaks, origins, firsts, powers = self.pieces
-        piece = express_rank(breaks, x)
+        piece = express_bisect(breaks, x)
         t, entries = x - lookup(origins, piece), piece * 4.0 + np.arange(self.window)
         terms = [lookup(powers[:, n], entries) for n in reversed(range(self.window))]
         return reduce(lambda total, term: total * t + term, terms), lookup(firsts, piece)
@@ -260,7 +267,7 @@ class TensorProduct(Primitive):
 
     def push(self, x: Matrix, dx: Cube) -> tuple[Matrix, Cube]:
         if not self._dense or dx is not NO_TANGENTS or self.coefficients.size < _WORTH_BLAS or not len(x):
-            return super().push(x, dx)
+            return self.run_loop(x, dx)
         *others, last = np.split(x, self.arguments[1][1:, SOURCE], axis=1)
         y = last @ self.coefficients.reshape(-1, last.shape[1]).T
         for basis in reversed(others):
@@ -287,6 +294,6 @@ class TensorProduct(Primitive):
         return table
 
 
-def broken_line(nodes: Vector) -> Axis:
-    """The basis whose coefficients are the values at the nodes, joined by straight lines."""
+def linear_basis(nodes: Vector) -> Axis:
+    """The hat functions of piecewise linear interpolation. Their coefficients are the values at the nodes."""
     return Axis(len(nodes), np.pad(nodes, 1, "edge"))

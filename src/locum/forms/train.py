@@ -1,4 +1,4 @@
-"""A function train: a product of small matrices, each a polynomial in one input."""
+"""A functional tensor train: a product of small matrices, each of which is a polynomial in one input."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from locum.forms.base import Primitive, carry
+from locum.forms.base import Primitive, chain_rule
 from locum.forms.expression import Expr, concatenate, filled
 from locum.forms.registry import register
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
@@ -69,7 +69,7 @@ def train_loop(
             partial = 0.0
             for s in range(ranks[j + 1]):
                 partial += slopes[j, s] * rights[j + 1, s]
-            carry(dy, dx, row, 0, j, partial)
+            chain_rule(dy, dx, row, 0, j, partial)
             for r in range(ranks[j]):
                 rights[j, r] = 0.0
                 for s in range(ranks[j + 1]):
@@ -102,7 +102,7 @@ class Train(Primitive):
         self.require(self.a.size and self.a.shape == self.b.shape, "the recurrences' shapes disagree")
         self.require(len(self.sizes) == len(self.a) == len(self.ranks) - 1, "it needs a core for each input")
         self.require(self.sizes.min() > 0 and self.sizes.max() <= self.a.shape[1], "a degree is out of range")
-        self.require(self.ranks[0] == self.ranks[-1] == self.ranks.min() == 1, "its ranks do not close")
+        self.require(self.ranks[0] == self.ranks[-1] == self.ranks.min() == 1, "its first and last ranks are not 1")
         count = (self.sizes * 1.0 * self.ranks[:-1] * self.ranks[1:]).sum()  # floats cannot wrap around
         self.require(count == len(self.entries), "its entries do not fill its cores")
 

@@ -15,7 +15,7 @@ from locum.numerics.jit import compiled
 LEAF = -1
 MOST_LEVELS = 64
 
-_ABREAST = 256  # rows that descend a tree together, so that none waits for its own last step
+_BATCH = 256  # rows that descend a tree together, so that the processor overlaps their memory reads
 
 
 @compiled
@@ -34,12 +34,12 @@ def trees_loop(
     for row in range(x.shape[0]):
         y[row, 0] = 0.0
     for tree in range(trees):
-        for start in range(0, x.shape[0], _ABREAST):
-            count = min(_ABREAST, x.shape[0] - start)
+        for start in range(0, x.shape[0], _BATCH):
+            count = min(_BATCH, x.shape[0] - start)
             for i in range(count):
                 nodes[i] = float(tree)
                 rows[i] = float(start + i)
-            while count > 0:  # a level a turn, with no branch to mispredict; rows at a leaf drop out
+            while count > 0:  # one level in each pass, without branches; rows that reach a leaf drop out
                 kept = 0
                 for i in range(count):
                     node = max(int(nodes[i]), 0)  # `max` spares Numba its test for a negative index
@@ -56,7 +56,7 @@ def trees_loop(
 @register("trees")
 @dataclass(frozen=True, eq=False, repr=False)
 class Trees(Primitive):
-    """The sum of the leaves that a point reaches.
+    """The sum, over the trees, of the value of the leaf that a point reaches.
 
     Nodes are listed breadth first through the whole forest: the roots, then the two children of each split in
     turn, so no links are stored. A split sends a point to its first child if input `tested` is at most its
@@ -74,8 +74,10 @@ class Trees(Primitive):
     def check(self) -> None:
         count, splits = len(self.tested), np.flatnonzero(self.tested != LEAF)
         self.require(self.inputs > 0 and self.trees > 0, "it is empty")
-        self.require(len(self.values) == count == self.trees + 2 * len(splits), "its nodes do not add up")
-        self.require(self.tested.min() >= LEAF and self.tested.max() < self.inputs, "it tests no input")
+        self.require(
+            len(self.values) == count == self.trees + 2 * len(splits), "its number of nodes does not fit its splits"
+        )
+        self.require(self.tested.min() >= LEAF and self.tested.max() < self.inputs, "a split tests an unknown input")
         self.require(np.isfinite(self.values).all(), "a value is not finite")
         self.require((self._children[splits] > splits).all(), "a node is its own ancestor")
         self.require(self.levels <= MOST_LEVELS, f"it is over {MOST_LEVELS} levels deep")
@@ -112,7 +114,7 @@ class Trees(Primitive):
         return self.trees, self.tested, self.values, self._children
 
     def scratch(self, rows: int) -> tuple[tuple[int, ...], ...]:
-        return (_ABREAST,), (_ABREAST,)
+        return (_BATCH,), (_BATCH,)
 
     def express(self, x: Expr) -> Expr:
         tested, children = np.maximum(self.tested, 0.0), self._children.astype(float)

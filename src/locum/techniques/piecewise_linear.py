@@ -9,7 +9,7 @@ import numpy as np
 from locum.errors import LocumError
 from locum.forms import Affine, Form, chain
 from locum.forms.simplices import Simplices
-from locum.forms.tensor_product import TensorProduct, broken_line
+from locum.forms.tensor_product import TensorProduct, linear_basis
 from locum.numerics.arrays import IntMatrix, Matrix, Vector
 from locum.numerics.distances import nearest
 from locum.training import Fit, Job, Request, Sample, Technique
@@ -62,7 +62,7 @@ def _frame(x: Matrix) -> Form:
 def _segments(points: Matrix, values: Matrix, slopes: Vector) -> Form:
     """In one dimension, with a piece of these slopes added at each end."""
     nodes, rows = np.unique(points[:, 0], return_index=True)
-    axis = broken_line(np.concatenate([[nodes[0] - 1], nodes, [nodes[-1] + 1]]))
+    axis = linear_basis(np.concatenate([[nodes[0] - 1], nodes, [nodes[-1] + 1]]))
     return TensorProduct.of([axis], np.vstack([values[rows[0]] - slopes, values[rows], values[rows[-1]] + slopes]))
 
 

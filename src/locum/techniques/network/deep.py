@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from locum.forms import Affine, Form, chain
-from locum.forms.activation import RAMP, Activation
+from locum.forms.activation import SILU, Activation
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.training import Job, Sample
@@ -58,7 +58,7 @@ class DeepNet:
         layers = [Affine(matrix[:-1, :-1].T, matrix[-1, :-1]) for matrix in self.matrices[:-1]]
         first = layers[0].matrix / self.spread
         layers[0] = Affine(first, layers[0].offset - first @ self.centre)
-        return chain(*(chain(layer, Activation(layer.n_out, RAMP)) for layer in layers))
+        return chain(*(chain(layer, Activation(layer.n_out, SILU)) for layer in layers))
 
     def form(self) -> Form:
         return chain(self.hidden(), Affine(self.matrices[-1][:-1].T, self.matrices[-1][-1]))

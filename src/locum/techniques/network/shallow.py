@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from locum.forms import Affine, Form, chain, stack
-from locum.forms.activation import DECAY, SIGMOID, Activation
+from locum.forms.activation import NEGATIVE_EXP, TANH, Activation
 from locum.forms.elementwise import IDENTITY, SQUARE, elementwise
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector, Matrix, Vector
@@ -123,11 +123,11 @@ class ShallowNet:
         """The sigmoid and Gaussian units, then the inputs."""
         d = self.layer.inputs
         w, a, c, _ = self.layer.unpack(self.theta)
-        parts = [chain(Affine(w[:, :-1], w[:, -1]), Activation(len(w), SIGMOID))] if len(w) else []
+        parts = [chain(Affine(w[:, :-1], w[:, -1]), Activation(len(w), TANH))] if len(w) else []
         if len(a):
             powers = elementwise(d, np.repeat([SQUARE, IDENTITY], d), sources=np.tile(np.arange(d), 2))
             squares = Affine(np.hstack([a * a, -2 * a * a * c]), ((a * c) ** 2).sum(axis=1))
-            parts.append(chain(powers, squares, Activation(len(a), DECAY)))
+            parts.append(chain(powers, squares, Activation(len(a), NEGATIVE_EXP)))
         return stack([*parts, elementwise(d)])
 
     def form(self) -> Form:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from locum.forms.tension_curve import LEAST_TENSION, bends, end_slopes
+from locum.forms.tension_curve import LEAST_TENSION, end_slopes, second_derivatives
 from locum.numerics.arrays import Mask, Vector
 
 MOST_TENSION = 1e5
@@ -71,7 +71,7 @@ class Shape:
         """Whether each of the intervals `which`, at these tensions, loses its shape."""
         s, trends, curvatures = self.secants[which], self.trends[which], self.curvatures[which]
         start, end = slopes[:-1][which], slopes[1:][which]
-        a, b = bends(start - s, end - s, tensions)
+        a, b = second_derivatives(start - s, end - s, tensions)
         rounding = 1e-12 * (abs(start) + abs(end) + abs(s))
         least = trends * s + _least_slope(trends * a, trends * b, tensions)
         turning = np.minimum(np.minimum(trends * start, trends * end), least) < -rounding

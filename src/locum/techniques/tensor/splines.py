@@ -7,7 +7,7 @@ import numpy as np
 
 from locum.forms import Affine, Form, chain, multiplied, selected, stack, summed
 from locum.forms.elementwise import FLOOR, SQUARE, elementwise
-from locum.forms.tensor_product import TensorProduct, broken_line
+from locum.forms.tensor_product import TensorProduct, linear_basis
 from locum.numerics.arrays import Matrix, Vector
 from locum.numerics.grids import along, along_all
 
@@ -59,7 +59,7 @@ def interpolation_variance(inputs: int, table: np.ndarray, lines: Sequence[Line]
         squares = _squared_differences(table, line, line.order).mean(axis=others)
         amplitudes.append(along_all([*pools[:k], pools[k] @ _stencils(line), *pools[k + 1 :]], squares))
     amplitudes.append(along_all(pools, at_nodes.mean(axis=others)))
-    local = TensorProduct.of([broken_line(nodes) for nodes in kept], np.stack(amplitudes, -1))
+    local = TensorProduct.of([linear_basis(nodes) for nodes in kept], np.stack(amplitudes, -1))
     tents = [chain(elementwise(len(lines), sources=[k]), _tents(line)) for k, line in enumerate(lines)]
     one = elementwise(len(lines), sources=[0], gain=0.0, offset=1.0)
     terms = multiplied(local, chain(stack([*tents, one]), elementwise(local.n_out, SQUARE)))
@@ -100,7 +100,7 @@ def _tents(line: Line) -> Form:
     heights[1::2] = abs(places[1::2, None] - line.nodes[first[:, None] + np.arange(line.order)]).prod(axis=1)
     if line.order == 4:
         heights[3:-3] /= 6.0  # away from its ends, a cubic spline does better than the local cubic
-    return TensorProduct((broken_line(places),), heights[None])
+    return TensorProduct((linear_basis(places),), heights[None])
 
 
 def _beyond(table: np.ndarray, lines: Sequence[Line], low: Vector, high: Vector) -> Form:

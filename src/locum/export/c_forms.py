@@ -1,7 +1,7 @@
-"""A tree of forms as C functions that call the forms' loops, with their working memory counted.
+"""Prints a tree of forms as C, with one function for each form, and counts the working memory that it needs.
 
-Every part has the signature `(n, t, x, dx, y, dy, work)`: `Form.push` for n rows and t tangents. It takes
-what it needs from the front of `work`, and passes the rest down.
+Each such function, a `Part`, has the signature `(n, t, x, dx, y, dy, work)`, and does what `Form.push` does for
+n rows and t tangents. It takes the memory that it needs from the front of `work`, and passes on the rest.
 """
 
 import textwrap
@@ -19,18 +19,18 @@ from locum.forms import Chain, Derived, Form, Primitive, Stack
 from locum.forms.expression import Expr, variable
 
 _ALIGNMENT = 8  # doubles in a cache line
-_LEAST_COLUMNS = 6
-_SIGNATURE = "whole n, whole t, const double *x, const double *dx, double *y, double *dy, double *work"
+_LEAST_COLUMNS = 6  # with fewer, `matrix_product` would leave most of a vector register empty
+_SIGNATURE = "integer n, integer t, const double *x, const double *dx, double *y, double *dy, double *work"
 
 
-def room(count: int) -> int:
-    """The doubles that the C function `take` sets aside for `count`."""
+def padded(count: int) -> int:
+    """`count` rounded up to whole cache lines, as the C function `take` does."""
     return -(-count // _ALIGNMENT) * _ALIGNMENT
 
 
 @dataclass(frozen=True)
 class Part:
-    """`work(n, t)` is the doubles that a call needs."""
+    """The C function of one form. `work(n, t)` is the number of doubles that a call needs."""
 
     name: str
     work: Callable[[int, int], int]
@@ -50,7 +50,7 @@ class Parts:
 
     def of(self, form: Form) -> Part:
         if form not in self._by_form:
-            self._by_form[form] = self._new(form)
+            self._by_form[form] = self._build(form)
         return self._by_form[form]
 
     def sources(self) -> list[str]:
@@ -62,7 +62,7 @@ class Parts:
         parts = [f"static void {part.name}({_SIGNATURE})\n{{\n{body}\n}}" for body, part in self._by_body.items()]
         return [render("matrix_product.c").rstrip()] * self._multiplies + loops + parts
 
-    def _new(self, form: Form) -> Part:
+    def _build(self, form: Form) -> Part:
         if isinstance(form, Derived):
             return self.of(form.lowered)
         if isinstance(form, Chain):
@@ -73,13 +73,13 @@ class Parts:
             return self.of(form.route) if form.route else self._matrix_product(form) or self._primitive(form)
         raise LocumError(f"C cannot hold the form {type(form).__name__}, which has no loop. Export to .py.")
 
-    def _added(self, form: Form, lines: list[str], work: Callable[[int, int], int]) -> Part:
+    def _add(self, form: Form, lines: list[str], work: Callable[[int, int], int]) -> Part:
         lines = [f"/* {type(form).__name__}: {form.n_in} to {form.n_out} */", *lines]
         indents = {"initial_indent": " " * 4, "subsequent_indent": " " * 8, "break_on_hyphens": False}
         body = "\n".join(textwrap.fill(line, 110, **indents) for line in lines)  # type: ignore[arg-type]
         return self._by_body.setdefault(body, Part(f"part{len(self._by_body)}", work))
 
-    def _joining(self, form: Form, parts: list[Part], widths: list[int], calls: list[str]) -> Part:
+    def _with_buffers(self, form: Form, parts: list[Part], widths: list[int], calls: list[str]) -> Part:
         """A part that holds values `v0`, `v1`… and tangents `d0`, `d1`… of the given widths."""
         buffers = [
             f"double *v{k} = take(&work, n * {width}), *d{k} = take(&work, n * {width} * t);"
@@ -87,16 +87,16 @@ class Parts:
         ]
 
         def work(n: int, t: int) -> int:
-            return sum(room(n * w) + room(n * w * t) for w in widths) + max(p.work(n, t) for p in parts)
+            return sum(padded(n * w) + padded(n * w * t) for w in widths) + max(p.work(n, t) for p in parts)
 
-        return self._added(form, buffers + calls, work)
+        return self._add(form, buffers + calls, work)
 
     def _chain(self, form: Chain) -> Part:
         parts = [self.of(link) for link in form.links]
         between = [link.n_out for link in form.links[:-1]]
         places = ["x, dx", *(f"v{k % 2}, d{k % 2}" for k in range(len(between))), "y, dy"]
         calls = [f"{part.name}(n, t, {places[k]}, {places[k + 1]}, work);" for k, part in enumerate(parts)]
-        return self._joining(form, parts, [max(between[k::2]) for k in range(min(len(between), 2))], calls)
+        return self._with_buffers(form, parts, [max(between[k::2]) for k in range(min(len(between), 2))], calls)
 
     def _stack(self, form: Stack) -> Part:
         parts = [self.of(member) for member in form.members]
@@ -105,18 +105,18 @@ class Parts:
             calls.append(f"{part.name}(n, t, x, dx, v0, d0, work);")
             calls.append(f"place(n, t, {member.n_out}, v0, d0, {first}, {form.n_out}, y, dy);")
             first += member.n_out
-        return self._joining(form, parts, [max(member.n_out for member in form.members)], calls)
+        return self._with_buffers(form, parts, [max(member.n_out for member in form.members)], calls)
 
     def _matrix_product(self, form: Primitive) -> Part | None:
-        """For a form whose whole expression is `x @ matrix + row`, with enough columns to fill a vector."""
+        """A call of the blocked matrix product, if the form's expression is just `x @ matrix + row`."""
         match form.express(variable(form.n_in)) if form.n_out >= _LEAST_COLUMNS else None:
             case Expr("add", _, (Expr("matmul", _, (Expr("input"),), matrix), Expr("constant", _, _, row))):
-                padded = np.zeros((form.n_in + 1, room(form.n_out)))
-                padded[:-1, : form.n_out], padded[-1:, : form.n_out] = matrix, row
-                tables = f"{self._spelled(padded[:-1])}, {self._spelled(padded[-1])}"
+                table = np.zeros((form.n_in + 1, padded(form.n_out)))
+                table[:-1, : form.n_out], table[-1:, : form.n_out] = matrix, row
+                tables = f"{self._as_c(table[:-1])}, {self._as_c(table[-1])}"
                 call = f"matrix_product(n, t, {form.n_in}, {form.n_out}, x, dx, y, dy, {tables});"
                 self._multiplies = True
-                return self._added(form, ["(void)work;", call], lambda n, t: 0)
+                return self._add(form, ["(void)work;", call], lambda n, t: 0)
         return None
 
     def _primitive(self, form: Primitive) -> Part:
@@ -130,23 +130,23 @@ class Parts:
             *((each, np.shape(each)) for each in form.arguments),
         ]
         lines = []
-        alone, together = form.scratch(1), form.scratch(self.rows)
-        for k, shapes in enumerate(zip(alone, together, strict=True)):
+        single, block = form.scratch(1), form.scratch(self.rows)
+        for k, shapes in enumerate(zip(single, block, strict=True)):
             sizes = tuple(a if a == b else f"(n == 1 ? {a} : {b})" for a, b in zip(*shapes, strict=True))
             lines.append(f"double *s{k} = take(&work, {' * '.join(map(str, sizes))});")
             arguments.append((f"s{k}", sizes))
         passed = [
-            self._spelled(arguments[each.position][0])
+            self._as_c(arguments[each.position][0])
             if each.axis is None
             else str(arguments[each.position][1][each.axis])
             for each in loop.parameters
         ]
-        unused = [name for name in ("x", "dx", "work", *(f"s{k}" for k in range(len(alone)))) if name not in passed]
+        unused = [name for name in ("x", "dx", "work", *(f"s{k}" for k in range(len(single)))) if name not in passed]
         lines += [" ".join(f"(void){name};" for name in unused), f"fill(dy, n * {form.n_out} * t, 0.0);"]
         lines.append(f"{loop.name}({', '.join(passed)});")
-        return self._added(form, lines, lambda n, t: sum(room(prod(s)) for s in (alone if n == 1 else together)))
+        return self._add(form, lines, lambda n, t: sum(padded(prod(s)) for s in (single if n == 1 else block)))
 
-    def _spelled(self, argument: Any) -> str:
+    def _as_c(self, argument: Any) -> str:
         if isinstance(argument, str):
             return argument
         if isinstance(argument, np.ndarray):

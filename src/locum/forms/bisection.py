@@ -10,8 +10,8 @@ _SHORT = 32  # up to here, comparing with every entry makes the smaller expressi
 
 
 @inlined
-def rank(table: Vector, start: int, stop: int, value: float) -> int:
-    """How many of `table[start:stop]`, which is not empty, are at most `value`; none for NaN."""
+def bisect(table: Vector, start: int, stop: int, value: float) -> int:
+    """How many entries of `table[start:stop]` are at most `value`, or 0 for NaN. The range must not be empty."""
     low = start
     count = stop - start
     while count > 1:
@@ -21,8 +21,8 @@ def rank(table: Vector, start: int, stop: int, value: float) -> int:
     return low - start + (1 if table[low] <= value else 0)
 
 
-def express_rank(table: Vector, value: Expr) -> Expr:
-    """`rank` of a single column."""
+def express_bisect(table: Vector, value: Expr) -> Expr:
+    """`bisect` for a column of values."""
     if len(table) <= _SHORT:
         return (value >= table).row_sum()
     half = 1 << (len(table).bit_length() - 1)
