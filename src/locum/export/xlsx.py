@@ -6,6 +6,7 @@ A step that is used once is written into the formula that uses it. The error #N/
 
 import io
 import re
+import warnings
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -73,11 +74,11 @@ def files(contents: Contents) -> dict[str, bytes]:
 def is_export(path: Path) -> bool:
     """A workbook to which the user has added a sheet no longer counts as one."""
     try:
-        with path.open("rb") as stream:
+        with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):  # about styles and extensions
             book = load_workbook(stream, read_only=True)
             own_sheets = set(book.sheetnames) <= {"Model", "Steps", "Tables", "Categories"}
             return own_sheets and str(book["Model"]["A2"].value).startswith(BANNER)
-    except zipfile.BadZipFile, KeyError, ValueError:
+    except zipfile.BadZipFile, KeyError, ValueError, SyntaxError:  # not a zip, not a workbook, or not valid XML
         return False
 
 

@@ -1,4 +1,4 @@
-"""Kriging's variance on a grid, from each factor's eigenvectors."""
+"""The posterior variance of a Gaussian process on a grid, from the eigenvectors of its Kronecker factors."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from locum.errors import LocumError
 from locum.forms.affine import Affine
 from locum.forms.base import Derived, Form
 from locum.forms.elementwise import FLOOR, SQUARE, elementwise
@@ -17,14 +18,14 @@ from locum.limits import require_memory
 from locum.numerics.arrays import IntVector, Matrix
 from locum.numerics.kronecker import Kronecker
 
-_RESOLUTION = 1e-10  # the least nugget at which the variance stands clear of rounding
-_ROUNDING = 1e-15  # of a factor's greatest eigenvalue
+_RESOLUTION = 1e-10  # the least nugget at which the variance is larger than its rounding error
+_ROUNDING = 1e-15  # eigenvalues below this share of a factor's greatest are dropped
 
 
 @register("grid_posterior")
 @dataclass(frozen=True, eq=False, repr=False)
 class GridPosterior(Derived):
-    """What `Posterior` is for a constant trend, a prior of 1 and a kernel that is a product over factors.
+    """`Posterior` for a constant trend, a prior variance of 1, and a kernel that is a product over the grid's factors.
 
     `kernels[k]` gives a point's covariances with the levels of factor k, and row i of `levels[k]` is a
     point at its level i. `holes` are the positions in the flattened grid that have no run.
@@ -60,7 +61,8 @@ class GridPosterior(Derived):
         needed = 48.0 * (self._nodes * terms + max(map(len, self.levels)) ** 2)
         require_memory(needed, "This model's error bar", "Use a larger machine.")
         matrices = [kernel(points) for kernel, points in zip(self.kernels, self.levels, strict=True)]
-        self.require(all(np.isfinite(matrix).all() for matrix in matrices), "its kernels are not finite")
+        if not all(np.isfinite(matrix).all() for matrix in matrices):
+            raise LocumError("This model has no error bar: its covariance matrix is not finite. Fit it again.")
         system = Kronecker.of(matrices, max(self.nugget, _RESOLUTION), self.holes)
         kept = [np.flatnonzero(roots > _ROUNDING * roots[-1]) for roots in system.roots]
         features = mixed(self.kernels, [each[:, k].T for each, k in zip(system.vectors, kept, strict=True)])

@@ -1,9 +1,10 @@
-"""The variance left after conditioning on the training points: kriging's, or a linear fit's leverage."""
+"""The posterior variance of a Gaussian process, or of a linear least-squares fit."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from locum.errors import LocumError
 from locum.forms.affine import Quadratic
 from locum.forms.base import Derived, Form
 from locum.forms.elementwise import FLOOR, elementwise
@@ -75,7 +76,7 @@ class Posterior(Derived):
         return self._inverse_factor(kernels(self.points), np.maximum(self.noise, _RESOLUTION * self.prior))
 
     def _inverse_factor(self, matrix: Matrix, diagonal: Vector | float) -> Matrix:
-        """L⁻¹ for `matrix + diagonal = L Lᵀ`, in the place of `matrix`; the diagonal grows if it must."""
+        """L⁻¹ for `matrix + diagonal = L Lᵀ`, written over `matrix`. The diagonal is increased if it must be."""
         own = matrix.diagonal().copy()
         for growth in 100.0 ** np.arange(5):
             np.fill_diagonal(matrix, own + diagonal * growth)
@@ -85,5 +86,4 @@ class Posterior(Derived):
                 return matrix
             for row in range(len(matrix)):  # the upper triangle still holds the matrix
                 matrix[row, :row] = matrix[:row, row]
-        self.require(False, "its covariance is not positive definite")
-        return matrix
+        raise LocumError("This model has no error bar: its covariance matrix is not positive definite. Fit it again.")

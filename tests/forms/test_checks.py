@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from form_examples import EXAMPLES
 
-import locum
+from locum import LocumError
+from locum.forms.record import InvalidRecordError
 from locum.forms.tensor_product import Axis
 
 
@@ -31,11 +32,17 @@ from locum.forms.tensor_product import Axis
     ],
 )
 def test_damage_is_refused(name, field, damage):
-    with pytest.raises(locum.LocumError, match="Invalid"):
+    with pytest.raises(InvalidRecordError, match="Invalid"):
         replace(EXAMPLES[name], **{field: damage(getattr(EXAMPLES[name], field))})
 
 
 @pytest.mark.parametrize("knots", [[0, 1, 2], [0, 0, 2, 1, 3], [1] * 5, [0, 0, np.nan, 1, 1], range(8)])
 def test_bad_knots_are_refused(knots):
-    with pytest.raises(locum.LocumError, match="Invalid Axis"):
+    with pytest.raises(InvalidRecordError, match="Invalid Axis"):
         Axis(3, list(knots))
+
+
+def test_a_malformed_form_is_a_bug_and_not_an_error_for_the_user_to_mend():
+    with pytest.raises(InvalidRecordError) as caught:
+        replace(EXAMPLES["affine"], offset=[0.0])
+    assert not isinstance(caught.value, LocumError)
