@@ -10,6 +10,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 import locum
 from locum.forms.expression import evaluate, variable
+from locum.forms.record import InvalidRecordError
 from locum.forms.trees import MOST_LEVELS, Trees
 from locum.techniques.boosted_trees.conversion import read_trees, spread_splits
 from locum.training import Job, Transform, train
@@ -58,15 +59,15 @@ def test_a_tie_goes_first_and_nan_second():
     ("trees", "tested", "fault"),
     [
         (1, [-1, 0, -1], "own ancestor"),
-        (1, [0, -1], "add up"),
-        (1, [2, -1, -1], "no input"),
-        (1, [0, -2, -1, -1, -1], "no input"),
+        (1, [0, -1], "number of nodes"),
+        (1, [2, -1, -1], "unknown input"),
+        (1, [0, -2, -1, -1, -1], "unknown input"),
         (0, [], "empty"),
         (1, [0, *[0, -1] * MOST_LEVELS, -1, -1], "levels deep"),
     ],
 )
 def test_trees_that_could_not_be_walked_are_refused(trees, tested, fault):
-    with pytest.raises(locum.LocumError, match=fault):
+    with pytest.raises(InvalidRecordError, match=fault):
         Trees(2, trees, tested, np.zeros(len(tested)))
 
 
