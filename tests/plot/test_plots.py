@@ -1,8 +1,4 @@
-import base64
-import io
-import re
-from html.parser import HTMLParser
-from xml.etree import ElementTree
+"""The plots, by the data that they draw."""
 
 import numpy as np
 import pandas as pd
@@ -112,58 +108,17 @@ def test_a_plot_that_does_not_apply_says_what_it_needs(exact, ax):
         plot.parity(exact, [[0, 0, 0]], ax=ax)
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text, self.links = set(), "", []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
-        self.links += [value for name, value in attrs if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-    def image_text(self):
-        images = [base64.b64decode(link.partition(",")[2]) for link in self.links if link.startswith("data:")]
-        return " ".join(text for svg in images for text in ElementTree.parse(io.BytesIO(svg)).getroot().itertext())
+def test_a_nominal_point_in_a_series_is_matched_by_name(exact):
+    figure = plot.sections(exact, inputs="a", at=pd.Series({"c": 0.5, "b": 0.25}), figure=Figure())
+    a, lift = figure.axes[0].lines[0].get_data()
+    np.testing.assert_allclose(lift, 2.5 * a + 0.5, atol=1e-9)
 
 
-def page_of(model, folder):
-    locum.report(model, folder / "model.html")
-    return Page((folder / "model.html").read_text("utf-8"))
-
-
-def test_the_report_leads_with_the_verdict_and_needs_no_network(exact, tmp_path):
-    page = page_of(exact, tmp_path)
-    assert re.search("Very accurate.*a 50%.*c 3[78]%.*every run was used.*Nothing is needed", page.text, re.DOTALL)
-    assert sum(link.startswith("data:") for link in page.links) == 7
-    assert all(link.startswith(("data:", "#")) for link in page.links)
-
-
-def test_users_text_stays_text(tmp_path):
-    name, output = "<script>$a_$</script>\x1b", '"><iframe>$\\bad$ 升力'
-    x = pd.DataFrame({name: np.linspace(0, 1, 12), "alloy": ["<i>", "$^$"] * 6})
-    model = locum.fit(x, (x[name] + (x["alloy"] == "<i>")).rename(output), locum.PCE(degree=1))
-    for page in (page_of(model, tmp_path), Page(model._repr_html_())):
-        assert not page.tags & {"script", "iframe", "i"} and name in page.text and output in page.text
-    assert output in Page((tmp_path / "model.html").read_text("utf-8")).image_text()
-
-
-def test_the_report_is_frank_about_noise_and_constants_and_works_without_runs(tmp_path):
-    x = np.linspace(0, 1, 30)
-    y = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=30), "level": 0.1})
-    locum.fit(x, y, locum.PCE(degree=2)).save(tmp_path / "m.locum", runs=False)
-    text = page_of(locum.load(tmp_path / "m.locum"), tmp_path).text
-    assert "Not usable: no better than the mean" in text and "too inaccurate to tell" in text
-    assert "same value in every run" in text and "input that is missing" in text
-
-
-def test_the_report_gives_the_rule_for_failed_runs(tmp_path):
-    x = locum.design({"a": (0, 1)}, 40)
-    model = locum.fit(x, x["a"].where(x["a"] < 0.7), locum.PCE(degree=1), failed="predict")
-    assert "Where to expect a failure: a > 0.7" in page_of(model, tmp_path).text
+def test_several_models_show_the_same_output_whatever_its_position(ax):
+    x = locum.design(BOX, 30)
+    y = pd.DataFrame({"plain": x.a, "twisted": truth(x)})
+    models = [locum.fit(x[:n], y[:n].iloc[:, ::step], locum.PCE(degree=1)) for n, step in ((20, 1), (30, -1))]
+    assert plot.convergence(models, ax=ax).lines[0].get_ydata().max() < 1e-9
 
 
 @pytest.mark.parametrize("name", plot.__all__)

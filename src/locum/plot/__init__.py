@@ -1,7 +1,7 @@
 """Matplotlib plots of a model.
 
-A plot of one panel draws on `ax` and returns it; one of several panels does the same with `figure`. Without
-either it makes a new pyplot figure. `output` is a name or a position, and by default the first output.
+A plot with one panel draws on `ax` and returns it. A plot with several does the same with `figure`. If that is not
+given, a new pyplot figure is made. `output` is a name or a position, and by default the first output.
 """
 
 from locum.plot.accuracy import leaderboard, parity, residuals

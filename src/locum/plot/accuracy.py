@@ -43,7 +43,7 @@ def parity(model: Model, x: Any = None, y: Any = None, *, output: Column = None,
 def residuals(
     model: Model, x: Any = None, y: Any = None, *, output: Column = None, against: Column = None, ax: Axes | None = None
 ) -> Axes:
-    """The errors behind `parity`, against the prediction or against one input."""
+    """The errors of the predictions in `parity`, against the prediction or against one input."""
     compared = _compare(model, x, y, output)
     j = position(against, model.input_names, "input")
     ax = axes_or_new(ax)
@@ -94,7 +94,7 @@ def _compare(model: Model, x: Any, y: Any, output: Column) -> _Comparison:
     rows = np.flatnonzero(np.isfinite(true[:, o]) & np.isfinite(predicted[:, o]))
     if not len(rows):
         raise LocumError(f"No run has both a value and a prediction of {model.outputs[o]!r}.")
-    if len(rows) > _MOST_POINTS:  # a sample, and the worst, which the eye looks for
+    if len(rows) > _MOST_POINTS:  # draw a sample, and the worst runs, which a reader looks for
         worst = rows[np.argsort(abs(true[rows, o] - predicted[rows, o]))[-200:]]
         rows = np.union1d(worst, np.random.default_rng(0).choice(rows, _MOST_POINTS))
     return _Comparison(label(model, model.outputs[o]), points[rows], true[rows, o], predicted[rows, o], title)

@@ -1,15 +1,15 @@
 """What all plots share: where they draw, their colours, and how they label."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from numbers import Integral
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
-from locum.errors import LocumError, find_name
+from locum.errors import LocumError, find_position
+from locum.inputs.names import unlabelled_entries
 from locum.model import Model, require_model
 from locum.model.summary import described
 
@@ -35,9 +35,8 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 
 def position(column: Column, names: Sequence[str], what: str) -> int:
-    if isinstance(column, Integral) and 0 <= int(column) < len(names):
-        return int(column)
-    return 0 if column is None else find_name(column, names, what)
+    """The position of a column that is given by its name or position. By default, the first."""
+    return 0 if column is None else find_position(column, names, what)
 
 
 def output_position(model: Model, output: Column) -> int:
@@ -45,8 +44,19 @@ def output_position(model: Model, output: Column) -> int:
     return position(output, model.outputs, "output")
 
 
+def input_positions(model: Model, inputs: Column | Sequence[Column]) -> list[int]:
+    listed = unlabelled_entries(inputs)
+    columns: list[Any] = [inputs] if listed is None else listed
+    return list(dict.fromkeys(position(column, model.input_names, "input") for column in columns))
+
+
+def output_name(model: Model, output: Column) -> str:
+    """For finding the same output in other models, which may have theirs in another order."""
+    return model.outputs[output_position(model, output)]
+
+
 def plain(text: object, width: int = 40, lines: int = 2) -> str:
-    """A user's text as Matplotlib shows it literally, in a bounded space."""
+    """The user's text, escaped so that Matplotlib shows it literally, and cut to so many lines."""
     printable = "".join(character if character.isprintable() else " " for character in str(text))
     return textwrap.fill(printable, width, max_lines=lines, placeholder="…").replace("$", r"\$")
 
@@ -56,7 +66,7 @@ def label(model: Model, name: str, width: int = 40, lines: int = 2) -> str:
 
 
 def model_list(models: Model | Sequence[Model]) -> list[Model]:
-    listed = [models] if isinstance(models, Model) else list(models)
+    listed = [models] if isinstance(models, Model) or not isinstance(models, Iterable) else list(models)
     if not listed or not all(isinstance(model, Model) for model in listed):
         raise LocumError("This plot takes a model, or a list of models of repeated designs.")
     return listed
@@ -69,7 +79,7 @@ def has_test_set(x: Any, y: Any) -> bool:
 
 
 def draw_repeats(ax: Axes, repeats: Mapping[float, Sequence[float]], **style: Any) -> Any:
-    """The median of the values at each position, in a band from their least to their greatest."""
+    """Draw the median of the values at each position, in a band from the least to the greatest."""
     finite = {at: kept for at in sorted(repeats) if (kept := [v for v in repeats[at] if 0 <= v < np.inf])}
     spread = np.array([np.quantile(values, [0, 0.5, 1]) for values in finite.values()]).reshape(-1, 3)
     low, middle, high = np.maximum(spread, 1e-16).T  # an exact fit still has a place on a log axis

@@ -27,7 +27,6 @@ from locum.plot.canvas import (
     draw_repeats,
     label,
     output_position,
-    position,
 )
 from locum.techniques.pce import PCE
 from locum.training import Job
@@ -41,15 +40,16 @@ def degrees(
     output: Column = None,
     figure: FigureBase | None = None,
 ) -> FigureBase:
-    """Training and cross-validation error against the degree, over the condition number of the basis.
+    """Training and cross-validation errors against the degree, with the basis's condition number below.
 
     `models` is a `PCE` that chose among degrees, or a list of them from repeated designs, which gives bands.
     With a test set `x`, `y`, each degree is fitted again and its test error is shown too.
     """
     listed, tested = canvas.model_list(models), canvas.has_test_set(x, y)
-    o = position(output, listed[0].outputs, "output")
+    name = canvas.output_name(listed[0], output)
     curves: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
     for model in listed:
+        o = output_position(model, name)
         if not (table := model.details["outputs"][model.outputs[o]].get("degrees")):
             raise LocumError("This plot needs an expansion that chose its degree, such as PCE(degree=range(1, 8)).")
         for row in table:
@@ -64,7 +64,7 @@ def degrees(
     if tested:
         draw_repeats(above, curves["test_error"], color=ORANGE, label="test")
     if len(listed) == 1:
-        chosen = listed[0].details["outputs"][listed[0].outputs[o]]["degree"]
+        chosen = listed[0].details["outputs"][name]["degree"]
         above.axvline(chosen, color=GREY, linestyle=":", label="chosen")
     above.set(ylabel="RRMS", title="Error by degree")
     above.legend(frameon=False, fontsize=9)
@@ -88,7 +88,7 @@ def indices(
 ) -> Axes:
     """An expansion's terms by their degrees in two inputs, coloured by the size of their coefficients.
 
-    Terms that differ only in other inputs share a dot. By default the two inputs that weigh most are shown.
+    Terms that differ only in other inputs share a dot. By default, the two inputs with the most variance are shown.
     """
     polynomial = expansion_of(model, output_position(model, output))
     if polynomial is None:
@@ -98,7 +98,7 @@ def indices(
     squares = coefficients**2 * by_input.any(axis=1)
     shown = sorted(np.argsort(-(squares @ (by_input > 0)), kind="stable")[:2].tolist())
     if inputs is not None:
-        shown = [position(name, model.input_names, "input") for name in inputs]
+        shown = canvas.input_positions(model, inputs)
         if len(shown) != 2:
             raise LocumError(f"inputs must name the two inputs to show, not {len(shown)}.")
     dots, which = np.unique(by_input[:, shown], axis=0, return_inverse=True)
@@ -123,5 +123,6 @@ def indices(
 
 
 def expansion_of(model: Model, output: int) -> Polynomial | None:
+    """The output as a polynomial chaos expansion, if it is one."""
     polynomial = Polynomial.of(model.form, output)
     return polynomial if polynomial and isinstance(polynomial.core, Products) else None

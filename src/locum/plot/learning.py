@@ -8,8 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from locum.errors import LocumError
+from locum.inputs import labelled_items
 from locum.model import Model
-from locum.plot.canvas import GREY, Column, axes_or_new, draw_repeats, has_test_set, model_list, plain, position
+from locum.plot.canvas import (
+    GREY,
+    Column,
+    axes_or_new,
+    draw_repeats,
+    has_test_set,
+    model_list,
+    output_name,
+    output_position,
+    plain,
+)
 
 
 def convergence(
@@ -25,13 +36,14 @@ def convergence(
     `models` is the result of `adapt`, whose history is shown, or a list of models of designs of several
     sizes. Models of the same size give a band. A mapping from labels to such lists gives a curve for each.
     """
-    named = models if isinstance(models, Mapping) else {"": models}
+    groups = {label: model_list(group) for label, group in labelled_items(models) or [("", models)]}
+    name = output_name(next(iter(groups.values()))[0], output)
     tested, tolerances = has_test_set(x, y), set()
     curves: list[dict[float, list[float]]] = []
-    for group in named.values():
+    for group in groups.values():
         curves.append(defaultdict(list))
-        for model in model_list(group):
-            o = position(output, model.outputs, "output")
+        for model in group:
+            o = output_position(model, name)
             tolerances.add(model.details.get("study", {}).get("tolerance"))
             found = [(model.details["rows"], model.validate(x, y)[o].rrms)] if tested else _validated(model, o)
             for runs, error in found:
@@ -42,14 +54,15 @@ def convergence(
     lines = [draw_repeats(ax, curve) for curve in curves]
     for tolerance in tolerances - {None}:
         ax.axhline(tolerance, color=GREY, linestyle="--", linewidth=1)
-    if isinstance(models, Mapping):
-        ax.legend(lines, [plain(name) for name in named], frameon=False, fontsize=9)
+    if labelled_items(models):
+        ax.legend(lines, [plain(label) for label in groups], frameon=False, fontsize=9)
     ax.set(xlabel="Runs", ylabel="Test RRMS" if tested else "Cross-validated RRMS", title="Convergence")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
 
 
 def _validated(model: Model, o: int) -> Iterator[tuple[int, float]]:
+    """The number of runs and the cross-validated RRMS: after each round of a study, or else of the one fit."""
     if "study" in model.details:
         for entry in model.details["study"]["history"]:
             if (error := entry.get("rrms", {}).get(model.outputs[o])) is not None:

@@ -1,20 +1,21 @@
 """A simulator together with what is uncertain about its inputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from locum.data.columns import Table, is_pandas
+from locum.data.queries import encoded
 from locum.errors import LocumError, listing
-from locum.inputs import Marginal
+from locum.inputs import Input, Marginal, by_name, labelled_items
+from locum.inputs.names import is_pandas
 from locum.numerics.arrays import Matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """Call it like a model: on rows of points, on one point, or with the inputs as keywords."""
+    """Call it like a model: on rows of points, on one point, or with the inputs as keywords. Names are matched."""
 
     name: str
     inputs: dict[str, Marginal]
@@ -25,13 +26,14 @@ class Problem:
         names = list(self.inputs)
         if (x is None) == (not named):
             raise LocumError(f"{self.name} takes rows of points, or the keywords {listing(names, 12)}.")
-        table = Table.of(named or x, "x")
-        single = bool(named) and all(np.ndim(value) == 0 for value in named.values())
-        if table.flat and table.rows == len(names):
-            table, single = Table.of(np.asarray(table.columns), "x"), True
-        y = self.function(table.matrix(names, table.positions(names, by_name=True)))
-        if single or not is_pandas(x, "DataFrame"):
-            return y[0] if single else y
+        if named:
+            by_name(named, names, "The call")  # refuses a keyword that is no input
+        given = named or x
+        y = self.function(encoded(given, [Input(name, 0, 0) for name in names], named=True))
+        if _is_one_point(given, len(names)):
+            return y[0]
+        if not is_pandas(x, "DataFrame"):
+            return y
         import pandas as pd
 
         if y.ndim == 1:
@@ -40,3 +42,9 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"<locum problem {self.name}: {listing(self.inputs, 12)} -> {listing(self.outputs)}>"
+
+
+def _is_one_point(x: Any, inputs: int) -> bool:
+    if (items := labelled_items(x)) is not None:
+        return all(np.ndim(value) == 0 for _, value in items)
+    return np.shape(x) == (inputs,) and not isinstance(np.asarray(x).flat[0], Mapping)

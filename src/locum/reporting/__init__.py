@@ -1,4 +1,4 @@
-"""One HTML file on a model, for readers who were not there when it was made."""
+"""A report on a model, as one HTML file, for readers who did not make it."""
 
 import os
 import warnings
@@ -12,17 +12,18 @@ from locum.files import REPORT, replacing
 from locum.model import Model, require_model
 from locum.model.summary import INPUT_HEADINGS, OutputSummary, described, input_cells, summarise
 from locum.reporting import verdict
+from locum.reporting.advice import advice
 from locum.reporting.figures import figures_of
 from locum.reporting.statistics import Statistics
 
-_MOST_OUTPUTS = 12  # with words and plots of their own; the table has them all
+_MOST_OUTPUTS = 12  # that get their own words and plots. The table of errors has them all.
 
 
 def report(model: Model, path: str | os.PathLike[str], *, title: str | None = None) -> None:
     """Write one HTML file that needs no network: a verdict in plain words, then each output's plots."""
     require_model(model, "report")
     require_html_name(path)
-    with warnings.catch_warnings(action="ignore", category=LocumWarning):  # the page itself gives them
+    with warnings.catch_warnings(action="ignore", category=LocumWarning):  # the page shows the notices
         page = _page(model, title or Path(path).stem)
     with replacing(path, REPORT) as stream:
         stream.write(page.encode(errors="replace"))
@@ -52,7 +53,7 @@ def _page(model: Model, title: str) -> str:
         assumptions=statistics.notices,
         failures=verdict.failures(model),
         treatment=verdict.treatment(model),
-        advice=verdict.advice(model, outputs),
+        advice=advice(model, outputs),
         outputs=[
             {
                 "name": described(model, model.outputs[o]),

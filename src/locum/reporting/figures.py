@@ -11,11 +11,12 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from locum import plot
-from locum.errors import LocumError, listing
+from locum.errors import LocumError
 from locum.model import Model
 from locum.plot.canvas import PANEL
 from locum.plot.chaos import expansion_of
 from locum.plot.slices import USUAL_INPUTS, nominal_point, sections_size
+from locum.reporting.advice import point_in_words
 from locum.reporting.statistics import Statistics
 
 # Text stays text, so the browser's fonts show any script. The salt makes the same model give the same file.
@@ -47,7 +48,7 @@ def _panels(model: Model, o: int, statistics: Statistics) -> Iterator[tuple[Call
         yield partial(plot.parity, model), "Each dot is a run. A perfect model puts them all on the line."
         yield (partial(plot.residuals, model), "A pattern, or a lone dot far out, shows where the model is weak.")
     if statistics.indices and len(model.inputs) > 1:
-        caption = "Which inputs matter. A black line spans the doubt that the model's error leaves."
+        caption = "Which inputs matter. A black line shows the range of the true total, given the model's error."
         yield partial(plot.sobol, statistics.indices), caption
     if statistics.spread:
         yield partial(plot.distribution, statistics.spread), "The values that it takes as the inputs vary."
@@ -75,12 +76,11 @@ def _sections(model: Model, o: int) -> Picture:
     plot.sections(model, output=o, figure=figure)
     caption = "The model, with its 95% error band. Grey parts lie outside the region of the runs."
     if free > 1:
-        point = model.decode(nominal_point(model)[None]).iloc[0]
-        values = (f"{name} = {value if isinstance(value, str) else f'{value:.4g}'}" for name, value in point.items())
+        point = point_in_words(model, nominal_point(model))
         which = f"the {USUAL_INPUTS} inputs that change it most" if free > USUAL_INPUTS else "each input"
         caption = (
             f"Cross-sections along {which}, with 95% error bands, and over each pair. Grey parts lie outside "
-            f"the region of the runs. They pass through the point marked in orange: {listing(values, 10)}."
+            f"the region of the runs. They pass through the point marked in orange: {point}."
         )
     caption += " Where it is blank, runs are expected to fail." * (model.failures is not None)
     return Picture(_embedded(figure), caption, wide=free > 1)

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 
 from locum.analysis import Propagation, SobolIndices, propagate, sobol
+from locum.analysis.scenario import NOTABLY_FAILING, NOTABLY_OUTSIDE, Scenario
 from locum.errors import LocumError
 from locum.model import Model
-
-_FAR_OUTSIDE = 0.2  # of the inputs' probability
-_OFTEN_FAILING = 0.01
 
 
 @dataclass(frozen=True)
 class Statistics:
-    """Either is None if it cannot be had, and `notices` then says why."""
+    """`spread` or `indices` is None if it cannot be computed, and `notices` then says why."""
 
     spread: Propagation | None
     indices: SobolIndices | None
@@ -20,15 +18,19 @@ class Statistics:
 
     @staticmethod
     def of(model: Model) -> Statistics:
-        """Where much of the inputs' range has no data, only the region of the runs counts."""
-        spread = None
+        spread, restrict = None, _needs_restriction(model)
         try:
-            probe = propagate(model, samples=1024)
-            stated = all(each.marginal or each.categories for each in model.inputs)
-            restrict = probe.failing > _OFTEN_FAILING or (probe.outside > _FAR_OUTSIDE and not stated)
             spread = propagate(model, restrict=restrict)
             indices = sobol(model, restrict=restrict)
         except LocumError as error:
             return Statistics(spread, None, [f"Some statistics could not be computed. {error}"])
         limited = ["These shares and the distributions describe only the region where runs succeeded."]
         return Statistics(spread, indices, [*limited * restrict, *indices.notices])
+
+
+def _needs_restriction(model: Model) -> bool:
+    """Whether to describe only the region of the runs: if runs fail, if some values were never tried, or if much of
+    a range that was merely assumed has no data."""
+    whole = Scenario.of(model, inputs=None, restrict=False, seed=0)
+    assumed = not all(each.marginal or each.categories for each in model.inputs)
+    return whole.failing > NOTABLY_FAILING or bool(whole.unpredictable) or (assumed and whole.outside > NOTABLY_OUTSIDE)
