@@ -101,7 +101,7 @@ def likelihood():
         values = {"scales": np.zeros(INPUTS), "nugget": np.array([-9.0])}
         matrix = np.asfortranarray(np.tril(each.matrix(values)) + 1e-4 * np.eye(rows))
         with one_core():
-            mine = seconds(lambda e=each, v=values: e.slopes(v, e.solve(v)), 20)
+            mine = seconds(lambda e=each, v=values: e.derivatives(v, e.solve(v)), 20)
             floor = seconds(lambda m=matrix: lapack.dpotri(lapack.dpotrf(m, 1, clean=0)[0], 1, overwrite_c=1), 20)
         print(f"likelihood at {rows} rows: {mine:.3g} s, {mine / floor:.2f} times potrf + potri")
 

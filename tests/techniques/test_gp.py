@@ -8,10 +8,11 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 import locum
 from locum import limits
 from locum.forms import Affine
+from locum.forms.kernels import KERNELS
 from locum.techniques.gp import LAYOUTS
 from locum.techniques.gp.conditioning import condition
-from locum.techniques.gp.covariance import PROFILES, Covariance
-from locum.techniques.gp.gradients import SMOOTH_ENOUGH, GradientLikelihood
+from locum.techniques.gp.covariance import Covariance
+from locum.techniques.gp.gradients import GradientLikelihood
 from locum.techniques.gp.likelihood import Likelihood
 from locum.techniques.gp.trends import polynomial
 
@@ -59,9 +60,9 @@ def test_a_thousand_noise_levels_give_the_dense_solves_variance():
 
 def covariances():
     plain = {"sources": (0, 1, 1, 2), "numeric": (True, False, False, True)}
-    maps = {"warp": True, "bends": 2}
-    turned = {"rank": 2, "reach": (1.0, 0.5, 0.3, 2.0)}
-    yield from (Covariance(**plain, profile=profile) for profile in PROFILES)
+    maps = {"warp": True, "sines": 2}
+    turned = {"rank": 2, "direction_scales": (1.0, 0.5, 0.3, 2.0)}
+    yield from (Covariance(**plain, profile=profile) for profile in KERNELS)
     yield from (Covariance(**plain, layout=layout, **maps) for layout in LAYOUTS if layout != "rotated")
     yield from (Covariance(**plain, layout=layout, **maps, **turned) for layout in ("radial", "product"))
 
@@ -76,7 +77,7 @@ def check_slopes(likelihood):
 
     steps = [(name, move) for name in values for move in 1e-6 * np.eye(len(values[name]))]
     expected = [(value(name, move) - value(name, -move)) / 2e-6 for name, move in steps]
-    gradient, information = likelihood.slopes(values, likelihood.solve(values))
+    gradient, information = likelihood.derivatives(values, likelihood.solve(values))
     np.testing.assert_allclose(gradient, expected, rtol=1e-4, atol=1e-5 * abs(gradient).max())
     assert np.linalg.eigvalsh(information).min() > -1e-8 * information.max()
 
@@ -100,12 +101,12 @@ def with_gradients(profile, rows=9):
     return GradientLikelihood(covariance, x, smooth(x)[:, None], polynomial(x, 1), np.ones(rows), gradients=slopes)
 
 
-@pytest.mark.parametrize("profile", SMOOTH_ENOUGH)
+@pytest.mark.parametrize("profile", [name for name, profile in KERNELS.items() if profile.takes_gradients])
 def test_with_gradients_the_likelihood_is_consistent_and_the_mean_reproduces_them(profile):
     likelihood = with_gradients(profile)
     check_slopes(likelihood)
     values = {name: np.full(block.size, -40 if "nugget" in name else 0.5) for name, block in likelihood.blocks.items()}
-    predicted, slopes = condition(likelihood, values).form.jacobian(likelihood.x)
+    predicted, slopes = condition(likelihood, values)[0].form.jacobian(likelihood.x)
     known = np.isfinite(likelihood.gradients)
     np.testing.assert_allclose(predicted, likelihood.y, atol=1e-6)
     np.testing.assert_allclose(slopes[known], likelihood.gradients[known], atol=1e-6)
@@ -120,9 +121,9 @@ def test_closed_form_held_out_predictions_equal_refits(labels):
         covariance = Covariance((0, 1), (True, True))
         return Likelihood(covariance, x[rows], smooth(x[rows])[:, None], polynomial(x, 1), 1 + x[rows, 0] ** 2)
 
-    held_out = condition(process(labels >= 0), values, labels).held_out
+    held_out = condition(process(labels >= 0), values, labels)[0].held_out
     for label in set(labels):
-        refit = condition(process(labels != label), values).form(x[labels == label])
+        refit = condition(process(labels != label), values)[0].form(x[labels == label])
         np.testing.assert_allclose(held_out[labels == label], refit, atol=1e-9)
 
 
@@ -159,7 +160,7 @@ def test_gradients_cut_the_borehole_error_five_times():
     ],
     ids=lambda value: f"{value.kernel} {value.trend}" if isinstance(value, locum.GP) else "",
 )
-def test_each_structure_beats_the_plain_kernel_on_its_own_ground(technique, function, inputs):
+def test_each_structure_beats_the_plain_kernel_on_a_response_of_its_kind(technique, function, inputs):
     x = np.vstack([uniform(78, inputs), np.zeros(inputs), np.ones(inputs)])
     plain = rrms(x, function(x), locum.GP(kernel="matern52"), function, transform=None)
     assert rrms(x, function(x), technique, function, transform=None) < plain / 2
@@ -192,7 +193,7 @@ def test_varying_noise_follows_the_input():
 
 
 @pytest.mark.parametrize("technique", [locum.GP(kernel="matern52", outliers=True), locum.GP()])
-def test_blunders_are_discounted(technique):
+def test_outliers_are_discounted(technique):
     x = uniform(80, 2)
     y = smooth(x) + np.random.default_rng(1).normal(0, 0.01, 80)
     y[[3, 30, 60]] += [2, -1.5, 1]

@@ -66,7 +66,7 @@ def test_the_likelihood_is_the_dense_one_and_its_gradient_equals_differences(hol
         for name, value in values.items()
         for step in 1e-5 * np.eye(len(value))
     ]
-    np.testing.assert_allclose(likelihood.slopes(values, solved).gradient, np.divide(differences, 2e-5), atol=1e-6)
+    np.testing.assert_allclose(likelihood.derivatives(values, solved).gradient, np.divide(differences, 2e-5), atol=1e-6)
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.02])

@@ -1,7 +1,6 @@
 """Following a recipe on checked runs: plan, train, assess, and put the parts together as a model."""
 
 import time
-from contextlib import nullcontext
 from dataclasses import fields, replace
 from typing import Any
 
@@ -20,13 +19,12 @@ from locum.model.plan import Part, plan
 from locum.model.progress import Progress
 from locum.model.recipe import Recipe
 from locum.model.schedule import run_parts
-from locum.numerics.threads import cores, serial_blas
+from locum.numerics.threads import blas_for
 from locum.training import Job, Runs
 from locum.training.tasks import as_executor
 from locum.validation.error_bars import ErrorBars
 from locum.wrappers.bounds import bound_notices
 
-_THREADED_BLAS_ROWS = 800  # below this, BLAS's threads cost more than they gain
 _SECONDS_PER_VALUE = 1e-6  # kept back from a time limit, to assess the fits
 
 
@@ -50,7 +48,7 @@ def build_quietly(runs: Runs, recipe: Recipe, job: Job, progress: Progress = Fal
         executor=None if job.executor is None else as_executor(job.executor),
     )
     details: dict[str, Any] = {"technique": technique.name, "rows": len(runs)}
-    with serial_blas() if len(runs) < _THREADED_BLAS_ROWS or cores() == 1 else nullcontext():
+    with blas_for(len(runs)):
         parts = plan(technique, runs, recipe, job)
         nested = any(part.folds and part.base and len(part.base.points) for part in parts)
         if nested and recipe.base.held_out is None:

@@ -1,4 +1,4 @@
-"""Names for arrays by their number of axes, which forms and the C export read; and the ranges of columns."""
+"""Names for arrays by their number of axes, which forms and the C export read; and a few helpers for their values."""
 
 import numpy as np
 
@@ -24,6 +24,15 @@ def _extreme(pick: np.ufunc, values: Matrix) -> Vector:
         folded = pick.reduce(values[:whole].reshape(whole // 128, -1), axis=0)
         values = np.vstack([folded.reshape(128, -1), values[whole:]])
     return pick.reduce(values, axis=0)
+
+
+def rounded(values: np.ndarray, relative: bool = False) -> np.ndarray:
+    """Values of order 1 to nine decimals; or, if `relative`, any values to nine digits.
+
+    A search magnifies the last bits of its data, which change with the user's units. This takes those bits away.
+    """
+    fractions, exponents = np.frexp(values) if relative else (values, 0)
+    return np.ldexp(np.round(fractions * 2.0**30) + 0.0, exponents - 30)  # adding 0 turns −0 into 0
 
 
 def varies(values: Matrix) -> Mask:

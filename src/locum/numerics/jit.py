@@ -4,7 +4,6 @@ import inspect
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache
 from typing import Any, cast
 
 import numba
@@ -42,7 +41,6 @@ def compiled[Function: Callable[..., Any]](function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-@cache
 def _source(module: str) -> str:
     try:
         return inspect.getsource(sys.modules[module])

@@ -6,17 +6,15 @@ the pointers that SciPy publishes for Cython. A C-ordered lower triangle is Fort
 
 import ctypes
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
 from numba.extending import get_cython_function_address
 
 from locum.numerics.arrays import Matrix
-from locum.numerics.threads import serial_blas
+from locum.numerics.threads import blas_for
 
 _LEAF = 72
-_WORTH_THREADS = 2500  # rows of a matrix
 
 
 @cache
@@ -78,8 +76,7 @@ def invert_triangle(factor: Matrix) -> bool:
 
 def inverse_cholesky(gram: Matrix) -> Matrix | None:
     """L⁻¹ for `gram = L Lᵀ`, if it is positive definite. `gram` is overwritten."""
-    # NumPy and SciPy each bring a BLAS, and the idle threads of one spin against the other's.
-    with serial_blas() if len(gram) < _WORTH_THREADS else nullcontext():
+    with blas_for(len(gram)):
         return np.tril(gram) if factorise(gram) and invert_triangle(gram) else None
 
 

@@ -4,11 +4,13 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
 from locum.errors import LocumError
+
+_THREADED_BLAS_ROWS = 2500
 
 _lock = threading.Lock()
 _holders = 0
@@ -60,6 +62,15 @@ def serial_blas() -> Iterator[None]:
             if not _holders:
                 _limit.restore_original_limits()
                 _release_control()
+
+
+def blas_for(rows: int) -> AbstractContextManager[None]:
+    """Keep BLAS to one thread, unless a problem of this many rows is large enough to need them all.
+
+    BLAS's threads change the order of sums, so results would depend on the number of cores. On small matrices they
+    also gain little, since NumPy and SciPy each bring a BLAS, and the idle threads of one spin against the other's.
+    """
+    return serial_blas() if rows <= _THREADED_BLAS_ROWS or cores() == 1 else nullcontext()
 
 
 def _release_control() -> None:

@@ -67,8 +67,8 @@ class SparseGP(Technique):
         )
         require_memory(8.0 * count**2 * (_STRIPES + 4), f"A sparse process on {count:,} points", "Use fewer points.")
         exact = self.scout()
-        problem = exact.problem(sample, job)
-        structure, tuned = exact.explore(problem, job.within(0.3))[0]
+        problem = exact.problem(sample, job).rounded()
+        structure, tuned = exact.ranked_structures(problem, job.within(0.3))[0]
         if len(tuned.likelihood.x) < count:
             few = problem.take(job.subsample(rows, min(count, 3000)))
             how = {"tolerance": count / 200, "most_steps": 8, "stop": job.within(0.4).out_of_time}

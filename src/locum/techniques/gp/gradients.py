@@ -11,25 +11,21 @@ import numpy as np
 
 from locum.forms import Affine, Form, Kernel, KernelSum, chain, multiplied, stack, summed
 from locum.forms.elementwise import elementwise
-from locum.forms.kernels import GAUSSIAN, MATERN
+from locum.forms.kernels import Profile
 from locum.numerics.arrays import Cube, IntVector, Matrix, Vector
 from locum.numerics.lapack import times_symmetric
 from locum.techniques.gp.covariance import Block, Values
 from locum.techniques.gp.likelihood import Likelihood
 
-SMOOTH_ENOUGH = ("squared_exponential", "matern52", "matern72", "matern92", "rational_quadratic")
-
 _STEP = 1e-5
 
 
-def derivative(kernel: Kernel) -> tuple[float, float, Kernel]:
-    """(a, b, g) such that k′(s) = a · g(b² s): each family holds its own derivatives."""
-    family, shape, inputs = kernel.families[0], kernel.shapes[0], kernel.bounds[-1]
-    if family == GAUSSIAN:
-        return -0.5, 1.0, kernel
-    if family == MATERN:
-        return (-shape / (2 * shape - 2), np.sqrt(shape / (shape - 1)), Kernel.radial(inputs, family, shape - 1))
-    return -0.5, np.sqrt((shape + 1) / shape), Kernel.radial(inputs, family, shape + 1)
+def _derivative(kernel: Kernel) -> tuple[float, float, Kernel]:
+    """(a, b, g) such that `k′(s) = a · g(b² s)`, for a radial kernel k that takes gradients."""
+    found = Profile(kernel.families[0], kernel.shapes[0]).derivative()
+    assert found is not None
+    a, b, profile = found
+    return a, b, Kernel.radial(kernel.bounds[-1], profile.family, profile.shape)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,7 +65,7 @@ class GradientLikelihood(Likelihood):
     def diagonal(self, values: Values) -> Vector:
         return np.append(super().diagonal(values), np.full(len(self.known[0]), np.exp(values["slope_nugget"][0])))
 
-    def noise_changes(self, values: Values) -> dict[str, Matrix]:
+    def noise_derivatives(self, values: Values) -> dict[str, Matrix]:
         diagonal = self.diagonal(values)
         is_value = np.arange(len(diagonal)) < len(self.x)
         return {"nugget": (diagonal * is_value)[None], "slope_nugget": (diagonal * ~is_value)[None]}
@@ -78,8 +74,8 @@ class GradientLikelihood(Likelihood):
         points, stretch = self._mapped(values)
         rows, columns = self.known
         kernel = self.covariance.kernel(values)
-        a, b, once = derivative(kernel)
-        a2, b2, twice = derivative(once)
+        a, b, once = _derivative(kernel)
+        a2, b2, twice = _derivative(once)
         first = a * KernelSum(once, b * points.T)(b * points)[rows]
         second = a * a2 * b**2 * KernelSum(twice, b * b2 * points.T)(b * b2 * points)
         gaps = (points[rows, columns, None] - points.T[columns]) * stretch[:, None]
@@ -94,8 +90,10 @@ class GradientLikelihood(Likelihood):
             block[np.ix_(same, same)] -= 2 * first[np.ix_(same, rows[same])] * np.outer(stretch[same], stretch[same])
         return matrix
 
-    def kernel_changes(self, values: Values, inverse: Matrix, explained: Matrix, own: Vector, alpha: Vector) -> Matrix:
-        """By central differences of the matrix: its third derivatives would be much code for no gain."""
+    def kernel_derivatives(
+        self, values: Values, inverse: Matrix, explained: Matrix, own: Vector, alpha: Vector
+    ) -> Matrix:
+        """By central differences of the matrix, since the exact form would need the kernel's third derivative."""
         weights = np.tril(inverse - explained.T @ explained, -1)
         changes = np.zeros((sum(block.size for block in self.blocks.values()), 1 + len(alpha)))
         for name in self.covariance.blocks:
@@ -107,10 +105,11 @@ class GradientLikelihood(Likelihood):
         return changes / (2 * _STEP)
 
     def mean(self, values: Values, kernels: KernelSum, weights: Matrix) -> Form:
-        """The derivatives' part, Σ 2k′ β·(c − z), is a kernel sum for each of 1, z_1, z_2, ..."""
+        """The posterior mean less the trend. The observed derivatives' part,
+        Σ 2k′ β·(c − z), is a kernel sum for each of 1, z_1, z_2, ..."""
         points, stretch = self._mapped(values)
         count, inputs = points.shape
-        a, b, once = derivative(kernels.kernel)
+        a, b, once = _derivative(kernels.kernel)
         factors = Affine(np.eye(inputs + 1, inputs, -1), np.eye(inputs + 1)[0])
         parts = []
         for row in weights:

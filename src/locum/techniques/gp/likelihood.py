@@ -5,6 +5,7 @@ P = K⁻¹ − K⁻¹H(HᵀK⁻¹H)⁻¹HᵀK⁻¹ and α = Py, the negative log
 ½ log|K| + ½ log|HᵀK⁻¹H| + ½ (n − p) log σ² + yᵀα/2σ², and its derivative along K' is ½ tr((P − ααᵀ/σ²) K').
 Its curvature is taken as the average information ½ (K'α)ᵀP(K''α)/σ² (Gilmour, Thompson and Cullis 1995),
 which costs little more than the gradient and saves most of a quasi-Newton method's steps.
+The vectors K'α are their working variates.
 """
 
 from collections.abc import Callable
@@ -22,9 +23,9 @@ from locum.numerics.threads import in_threads
 from locum.techniques.gp.covariance import Block, Covariance, Values
 from locum.techniques.gp.loops import differentiate, fill_covariance
 
-# An exponential prior on σ², in units of the outputs' variance. Without it a smooth response drives σ² and
+# The mean of an exponential prior on σ², in units of the outputs' variance. Without it a smooth response drives σ² and
 # the length scales up together until the matrix is all rounding error.
-_TYPICAL_VARIANCE = 1e5
+TYPICAL_VARIANCE = 1e5
 _THREADED_ROWS = 700
 _STRIPES = 8  # fixed, so that sums do not depend on the number of cores
 
@@ -41,15 +42,20 @@ class Solved(NamedTuple):
         return self.regression.coefficients
 
 
-class Slopes(NamedTuple):
+class Derivatives(NamedTuple):
+    """The gradient of the negative log likelihood, and the average information, which stands for its Hessian."""
+
     gradient: Vector
     information: Matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """The noise variance of row i is `σ² · nugget · noise[i]`, times `exp(spread · noise_basis(x))` if that
-    varies. With `known_noise`, it is `noise[i]` itself, so that σ² is 1/nugget. A `variance` fixes σ²."""
+    """The likelihood of the outputs `y` at the points `x`, as a function of the hyperparameters.
+
+    The noise variance of row i is `σ² · nugget · noise[i]`, times `exp(noise_slopes · noise_basis(x))` if there is
+    such a basis. With `known_noise`, it is `noise[i]` itself, so that σ² is 1/nugget. A `variance` fixes σ².
+    """
 
     covariance: Covariance
     x: Matrix
@@ -64,7 +70,7 @@ class Likelihood:
     def blocks(self) -> dict[str, Block]:
         blocks = self.covariance.blocks | {"nugget": Block(1, np.log(1e-4), -12.0, 15.0, np.log(1e-17), 7.0, 3.0)}
         if self.noise_basis:
-            blocks["spread"] = Block(self.noise_basis.n_out, 0.0, 0.0, 1.0, -8.0, 8.0, 1.0)
+            blocks["noise_slopes"] = Block(self.noise_basis.n_out, 0.0, 0.0, 1.0, -8.0, 8.0, 1.0)
         return blocks
 
     @cached_property
@@ -95,7 +101,7 @@ class Likelihood:
     def diagonal(self, values: Values) -> Vector:
         """Each observation's noise in units of σ²."""
         noise = self.noise * np.exp(values["nugget"][0])
-        return noise * np.exp(self._noise_terms @ values["spread"]) if self.noise_basis else noise
+        return noise * np.exp(self._noise_terms @ values["noise_slopes"]) if self.noise_basis else noise
 
     def matrix(self, values: Values, z: Matrix | None = None) -> Matrix:
         """The lower triangle of R; for the mapped points `z`, if given."""
@@ -106,23 +112,22 @@ class Likelihood:
         return matrix
 
     def solve(self, values: Values, matrix: Matrix | None = None) -> Solved | None:
-        """None where rounding leaves K without a Cholesky factor."""
+        """The likelihood, with the trend and σ² at their best. None if rounding leaves K without a factor."""
         matrix = self.matrix(values) if matrix is None else matrix
         if (kriging := Kriging.of(matrix, self.diagonal(values) + self.jitter * matrix.diagonal())) is None:
             return None
         regression = kriging.regress(self.observations.T, self.basis)
         squares, freedom = regression.squares, len(matrix) - len(self.basis)
-        variance = 2 * squares / (freedom + np.sqrt(freedom**2 + 8 * squares / _TYPICAL_VARIANCE))
-        variance = np.maximum(variance, 1e-28)  # a trend may explain all
+        variance = most_probable_variance(squares, freedom)
         if self.known_noise or self.variance:
             variance[:] = self.variance or np.exp(-values["nugget"][0])
         value = len(squares) * regression.half_log_determinant
         value += 0.5 * (freedom * np.log(2 * np.pi * variance) + squares / variance).sum()
-        value += 0.0 if self.known_noise or self.variance else variance.sum() / _TYPICAL_VARIANCE
+        value += 0.0 if self.known_noise or self.variance else variance.sum() / TYPICAL_VARIANCE
         return Solved(regression, variance, float(value))
 
-    def slopes(self, values: Values, solved: Solved) -> Slopes:
-        """The value's gradient and average information. This uses up the factor."""
+    def derivatives(self, values: Values, solved: Solved) -> Derivatives:
+        """The derivatives by all hyperparameters. To save memory, this overwrites the factor in `solved`."""
         regression = solved.regression
         terms, outputs = len(regression.basis), len(regression.residuals)
         scaled = regression.residuals / np.sqrt(outputs * solved.variance)[:, None]
@@ -131,15 +136,15 @@ class Likelihood:
         inverse = regression.factor
         invert_factorised(inverse)
         own = inverse.diagonal() - np.einsum("qn,qn->n", explained, explained)
-        changes = self.kernel_changes(values, inverse, explained, own, alpha)
-        gradient, pushes = changes[:, 0].copy(), changes[:, 1:].copy()
-        for name, change in self.noise_changes(values).items():
-            gradient[self.places[name]] = 0.5 * change @ own
-            pushes[self.places[name]] = change * alpha
-        along = pushes @ explained[:terms].T
-        information = 0.5 * (times_symmetric(pushes, inverse) @ pushes.T - along @ along.T)
-        # A change of σ² is K' = K, whose terms follow from PKP = P.
-        cross, square = 0.5 * pushes @ alpha, 0.5 * float(np.sum(scaled.sum(axis=0) ** 2))
+        derivatives = self.kernel_derivatives(values, inverse, explained, own, alpha)
+        gradient, variates = derivatives[:, 0].copy(), derivatives[:, 1:].copy()
+        for name, derivative in self.noise_derivatives(values).items():
+            gradient[self.places[name]] = 0.5 * derivative @ own
+            variates[self.places[name]] = derivative * alpha
+        along = variates @ explained[:terms].T
+        information = 0.5 * (times_symmetric(variates, inverse) @ variates.T - along @ along.T)
+        # The derivative by log σ² is K' = K, whose terms follow from PKP = P.
+        cross, square = 0.5 * variates @ alpha, 0.5 * float(np.sum(scaled.sum(axis=0) ** 2))
         if self.known_noise and not self.variance:
             nugget = self.places["nugget"][0]
             gradient[nugget] -= 0.5 * (len(alpha) - terms - np.sum(scaled**2))
@@ -147,42 +152,44 @@ class Likelihood:
             information[:, nugget] -= cross
             information[nugget, nugget] += square
         elif not self.variance:
-            information -= np.outer(cross, cross) / (square + solved.variance.mean() / _TYPICAL_VARIANCE)
-        return Slopes(outputs * gradient, outputs * information)
+            information -= np.outer(cross, cross) / (square + solved.variance.mean() / TYPICAL_VARIANCE)
+        return Derivatives(outputs * gradient, outputs * information)
 
-    def noise_changes(self, values: Values) -> dict[str, Matrix]:
-        """The diagonal's derivatives by each block that moves only it."""
+    def noise_derivatives(self, values: Values) -> dict[str, Matrix]:
+        """The diagonal's derivatives by each block that affects the noise alone."""
         diagonal = self.diagonal(values)[None]
-        return {"nugget": diagonal} | ({"spread": diagonal * self._noise_terms.T} if self.noise_basis else {})
+        return {"nugget": diagonal} | ({"noise_slopes": diagonal * self._noise_terms.T} if self.noise_basis else {})
 
-    def kernel_changes(self, values: Values, inverse: Matrix, explained: Matrix, own: Vector, alpha: Vector) -> Matrix:
+    def kernel_derivatives(
+        self, values: Values, inverse: Matrix, explained: Matrix, own: Vector, alpha: Vector
+    ) -> Matrix:
         """A row for each hyperparameter: ½ tr(W K'), then K'α. W is `inverse − explainedᵀ explained`, and
         `own` is its diagonal."""
-        z, directions = self.covariance.mapped(values, self._u)
+        z, sensitivities = self.covariance.mapped(values, self._u)
         kernel = self.covariance.kernel(values)
-        moved = np.concatenate([direction.rows for direction in directions])
-        rates = np.vstack([direction.rates for direction in directions])
+        moved = np.concatenate([each.rows for each in sensitivities])
+        rates = np.vstack([each.rates for each in sensitivities])
         by_share = self.covariance.shares(values)[1]
-        shared, shaped = len(by_share) * bool(by_share.size), "mixture" in values
+        shared, shaped = len(by_share) * bool(by_share.size), "shape" in values
         count = len(moved) + shared + shaped
-        given = inverse, explained, alpha, moved, np.searchsorted(kernel.bounds, moved, "right") - 1, rates
+        given = inverse, explained, alpha, moved, np.searchsorted(kernel.bounds, moved, "right") - 1, rates, shaped
 
         def sweep(rows: IntVector) -> Matrix:
             traces, sums = np.zeros(count), np.zeros((count, len(alpha)))
             _over_pairs(differentiate, z, kernel, (*given, traces, sums), rows)
             return np.column_stack([traces, sums])
 
-        changes = np.sum(in_threads(sweep, self._stripes), axis=0)
+        derivatives = np.sum(in_threads(sweep, self._stripes), axis=0)
         chain_rule = np.zeros((sum(block.size for block in self.blocks.values()), count))
-        owners = np.concatenate([self.places[direction.name][direction.entries] for direction in directions])
+        owners = np.concatenate([self.places[each.name][each.entries] for each in sensitivities])
         chain_rule[owners, np.arange(len(moved))] = 1.0
         if shared:
             shares = slice(len(moved), len(moved) + shared)
             chain_rule[self.places["shares" if "shares" in values else "rough_share"], shares] = by_share.T
-            changes[shares] += kernel.additive * np.append(0.5 * own.sum(), alpha)  # they move the diagonal too
+            derivatives[shares] += kernel.additive * np.append(0.5 * own.sum(), alpha)  # they move the diagonal too
         if shaped:
-            chain_rule[self.places["mixture"], -1] = kernel.shapes[0]
-        return chain_rule @ changes
+            chain_rule[self.places["shape"], -1] = kernel.shapes[0]
+        return chain_rule @ derivatives
 
     def mean(self, values: Values, kernels: KernelSum, weights: Matrix) -> Form:
         """The posterior mean less the trend, as a function of the mapped points."""
@@ -201,6 +208,12 @@ class Likelihood:
     def _stripes(self) -> list[IntVector]:
         count = _STRIPES if len(self.x) >= _THREADED_ROWS else 1
         return [np.arange(first, len(self.x), count) for first in range(count)]
+
+
+def most_probable_variance(squares: Vector, freedom: float) -> Vector:
+    """σ² under its prior, from the generalised sums of squares and their degrees of freedom."""
+    variance = 2 * squares / (freedom + np.sqrt(freedom**2 + 8 * squares / TYPICAL_VARIANCE))
+    return np.maximum(variance, 1e-28)  # a trend may explain all
 
 
 def _over_pairs(loop: Callable[..., None], z: Matrix, kernel: Kernel, more: tuple, rows: IntVector) -> None:

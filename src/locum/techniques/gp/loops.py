@@ -1,10 +1,8 @@
 """The compiled passes over all pairs of training points. Neither stores more than the one matrix."""
 
-import math
-
 import numpy as np
 
-from locum.forms.kernels import RATIONAL, kernel_row, through_product
+from locum.forms.kernels import kernel_row, shape_slopes, through_product
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.jit import compiled
 
@@ -49,18 +47,18 @@ def differentiate(
     moved: IntVector,
     groups: IntVector,
     rates: Matrix,
+    shaped: bool,
     traces: Vector,
-    pushes: Matrix,
+    variates: Matrix,
 ) -> None:
-    """For each change K' of the kernel matrix, add ½ tr(W K') to `traces` and K' alpha to `pushes`, over
+    """For each derivative K' of the kernel matrix, add ½ tr(W K') to `traces` and K' alpha to `variates`, over
     `rows` and off the diagonal. W is `inverse − explainedᵀ explained`.
 
-    The changes are, in order: row `moved[e]` of z, which is in group `groups[e]`, moving at `rates[e]`; each
-    group's share; and the first group's shape, if it is rational.
+    The derivatives are, in order: by row `moved[e]` of z, which is in group `groups[e]` and changes at `rates[e]`;
+    by each group's share; and, if `shaped`, by the first group's shape.
     """
     w = np.empty(z.shape[1])
     change = np.empty(z.shape[1])
-    shaped = families[0] == RATIONAL
     for i in rows:
         kernel_row(points, i, z, min((i + 8) & ~7, z.shape[1]), bounds, families, profiles, additive, k, parts, slopes)
         for other in range(i):
@@ -70,14 +68,12 @@ def differentiate(
             for other in range(i):
                 w[other] -= own * explained[q, other]
         if shaped:
-            for other in range(i):
-                value = parts[0, other]
-                change[other] = value * math.log(value) / profiles[0, 1] + value + 2.0 * slopes[0, other]
+            shape_slopes(i, families[0], profiles[0, 1], parts, slopes, change)
         through_product(i, profiles, additive, k, parts, slopes)
         own = alpha[i]
         for e in range(traces.shape[0]):
             trace = 0.0
-            push = 0.0
+            variate = 0.0
             if e < moved.shape[0]:
                 j = moved[e]
                 g = groups[e]
@@ -86,13 +82,13 @@ def differentiate(
                 for other in range(i):
                     entry = slopes[g, other] * (here - 2.0 * z[j, other]) * (rate - rates[e, other])
                     trace += w[other] * entry
-                    push += alpha[other] * entry
-                    pushes[e, other] += own * entry
+                    variate += alpha[other] * entry
+                    variates[e, other] += own * entry
             else:
                 source = change if shaped and e == traces.shape[0] - 1 else parts[e - moved.shape[0]]
                 for other in range(i):
                     trace += w[other] * source[other]
-                    push += alpha[other] * source[other]
-                    pushes[e, other] += own * source[other]
+                    variate += alpha[other] * source[other]
+                    variates[e, other] += own * source[other]
             traces[e] += trace
-            pushes[e, i] += push
+            variates[e, i] += variate

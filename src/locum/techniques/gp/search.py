@@ -1,6 +1,6 @@
-"""Finding a Gaussian process's structure: a climb on the evidence, one change at a time.
+"""The choice of a Gaussian process's structure by greedy search on the evidence, as in Duvenaud et al. (2013).
 
-Each change starts from the hyperparameters of the best so far, so it takes a few Newton steps.
+Each proposal changes one thing, and starts from the best hyperparameters so far, so it needs few Newton steps.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,13 +14,15 @@ from locum.techniques.gp.tuning import Tuned
 from locum.training import Job
 
 type Trial = tuple[Structure, dict[str, Any]]
-type Change = Callable[["Search"], Iterator[Trial]]
+type Proposal = Callable[["Search"], Iterator[Trial]]
 
 _MOST_HYPERPARAMETERS = 300
 
 
 @dataclass(eq=False)
 class Search:
+    """`found` holds each structure tried so far, at its best hyperparameters."""
+
     problem: Problem
     job: Job
     found: dict[Structure, Tuned] = field(default_factory=dict)
@@ -36,6 +38,7 @@ class Search:
         return max(columns, min(0.7 * observations, _MOST_HYPERPARAMETERS))
 
     def attempt(self, structure: Structure, start: dict[str, Any]) -> None:
+        """Tune a structure from `start`, and record it."""
         rows = len(self.problem.sample)
         # A structure that falls a little short may still earn a place in the blend.
         rival = self.best[1].evidence - 5 - 0.1 * rows if self.found else -np.inf
@@ -54,11 +57,12 @@ class Search:
             short = len(self.problem.sample) ** (1 / columns) / np.sqrt(columns)
             self.attempt(structure, start | {"scales": np.full(columns, np.log(short)), "nugget": [-7.0]})
 
-    def climb(self, changes: list[Change], passes: int) -> None:
+    def climb(self, proposals: list[Proposal], passes: int) -> None:
+        """Try each proposal in turn, and repeat while a pass gains two nats or more."""
         for _ in range(passes):
             before = self.best[1].evidence
-            for change in changes:
-                for structure, start in change(self):
+            for propose in proposals:
+                for structure, start in propose(self):
                     if self.job.out_of_time():
                         return
                     size = sum(block.size for block in structure.covariance.blocks.values())
@@ -68,6 +72,7 @@ class Search:
                 return
 
     def best_of(self, layout: str, rotated: bool = False) -> tuple[Structure, Tuned]:
+        """The best structure of one kind or, if there is none, the best of all."""
         kind = [
             item
             for item in self.found.items()

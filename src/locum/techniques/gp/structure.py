@@ -1,13 +1,15 @@
-"""One Gaussian process among the many that a sample could have, and its tuning."""
+"""The structure of a Gaussian process (its covariance, trend and noise model), and its tuning on a sample."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from locum.forms import Affine, Form
-from locum.numerics.arrays import Vector
+from locum.numerics.arrays import Vector, rounded
+from locum.numerics.threads import blas_for
 from locum.techniques.gp.covariance import Covariance, Values
 from locum.techniques.gp.gradients import GradientLikelihood
 from locum.techniques.gp.likelihood import Likelihood
@@ -15,32 +17,33 @@ from locum.techniques.gp.trends import DEGREES, independent, polynomial
 from locum.techniques.gp.tuning import Tuned, tune
 from locum.training import Sample
 
-_FEATURE_COST = 1.0  # nats: the prior odds against each, so that a tie goes to the plainer process
-_TWINS = 1e-6  # of an input's half-range
+_COMPLEXITY_COST = 1.0  # nats: the prior odds against each addition, so that a tie goes to the plainer process
+_NEAR_REPEAT = 1e-6  # of an input's half-range
 _OUTLYING = 3.0  # robust standard deviations
-_MOST_OUTLIERS = 0.2
+_MOST_OUTLIERS = 0.2  # of the rows
+_CHI_SQUARE_MEDIAN = 0.455
 
 
 @dataclass(frozen=True)
 class Structure:
-    """`trend` is "none", a key of `DEGREES`, or "given". Noise may be `varying`, and `robust` to outliers."""
+    """`trend` is "none", a key of `DEGREES`, or "given". A `robust` likelihood discounts outliers."""
 
     covariance: Covariance
     trend: str = "constant"
-    varying: bool = False
+    heteroscedastic: bool = False
     robust: bool = False
 
     @property
     def name(self) -> str:
-        extras = ["varying noise"] * self.varying + ["outliers"] * self.robust
+        extras = ["varying noise"] * self.heteroscedastic + ["outliers"] * self.robust
         return ", ".join([self.covariance.name, f"{self.trend} trend".replace("none", "no"), *extras])
 
     @property
-    def features(self) -> int:
+    def complexity(self) -> int:
         """How many ways it departs from the plainest process."""
         covariance = self.covariance
-        maps = covariance.warp + bool(covariance.bends) + bool(covariance.rank) + (covariance.layout != "radial")
-        return maps + self.varying + self.robust
+        maps = covariance.warp + bool(covariance.sines) + bool(covariance.rank) + (covariance.layout != "radial")
+        return maps + self.heteroscedastic + self.robust
 
     def with_covariance(self, **changes: Any) -> Structure:
         return replace(self, covariance=replace(self.covariance, **changes))
@@ -48,7 +51,7 @@ class Structure:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A sample, and what the user has settled: hyperparameters, σ², the noise variance, the trend's basis."""
+    """A sample, and what the user has fixed: hyperparameters, σ², the noise variance, the trend's basis."""
 
     sample: Sample
     fixed: Values = field(default_factory=dict)
@@ -62,13 +65,23 @@ class Problem:
         noise = None if self.known_noise is None else self.known_noise[rows]
         return replace(self, sample=self.sample.take(rows), known_noise=noise)
 
-    def thinned(self) -> Problem:
+    def rounded(self) -> Problem:
+        """With its numbers to nine digits, far beyond the six or seven that a Gaussian process can resolve."""
+        sample = self.sample
+        weights, gradients, noise = (
+            None if each is None else rounded(each, relative=True)
+            for each in (sample.weights, sample.gradients, self.known_noise)
+        )
+        sample = replace(sample, x=rounded(sample.x), y=rounded(sample.y), weights=weights, gradients=gradients)
+        return replace(self, sample=sample, known_noise=noise)
+
+    def without_near_repeats(self) -> Problem:
         """Without rows that all but repeat another. Rounding hides how they differ, so they would pass for
         proof that the process varies very little."""
-        both = np.column_stack([self.sample.x, self.sample.y * _TWINS / 1e-3])
+        both = np.column_stack([self.sample.x, self.sample.y * _NEAR_REPEAT / 1e-3])
         order = np.argsort(self.sample.x @ np.sqrt(np.arange(2, self.sample.x.shape[1] + 2) + 0.1), kind="stable")
-        twins = abs(np.diff(both[order], axis=0)).max(axis=1) < _TWINS
-        return self.take(np.sort(order[np.append(True, ~twins)]))
+        repeats = abs(np.diff(both[order], axis=0)).max(axis=1) < _NEAR_REPEAT
+        return self.take(np.sort(order[np.append(True, ~repeats)]))
 
     def likelihood(self, structure: Structure) -> Likelihood:
         sample = self.sample
@@ -83,20 +96,20 @@ class Problem:
         if sample.gradients is not None:
             return GradientLikelihood(*common, gradients=sample.gradients)
         return Likelihood(
-            *common, Affine(np.eye(sample.x.shape[1]), -sample.x.mean(axis=0)) if structure.varying else None
+            *common, Affine(np.eye(sample.x.shape[1]), -sample.x.mean(axis=0)) if structure.heteroscedastic else None
         )
 
-    def tuned(self, structure: Structure, start: dict[str, Any], **how: Any) -> Tuned:
+    def tuned(self, structure: Structure, start: dict[str, Any], **limits: Any) -> Tuned:
+        """The most probable hyperparameters of a structure. `limits` are passed to `tune`."""
         likelihood = self.likelihood(structure)
         if self.known_noise is not None and "nugget" not in start:
             start = start | {"nugget": np.zeros(1)}  # σ² = 1
 
-        def tuner(each: Likelihood, values: dict[str, Any]) -> Tuned:
-            return tune(each, values, self.fixed, **how)
-
-        tuned = tuner(likelihood, start)
-        tuned = _discount_outliers(tuned, tuner) if structure.robust else tuned
-        return replace(tuned, evidence=tuned.evidence - _FEATURE_COST * structure.features)
+        tuner = partial(tune, fixed=self.fixed, **limits)
+        with blas_for(len(self.sample)):
+            tuned = tuner(likelihood, start)
+            tuned = _discount_outliers(tuned, tuner) if structure.robust else tuned
+        return replace(tuned, evidence=tuned.evidence - _COMPLEXITY_COST * structure.complexity)
 
 
 def _discount_outliers(tuned: Tuned, tuner: Callable[[Likelihood, Values], Tuned]) -> Tuned:
@@ -107,12 +120,12 @@ def _discount_outliers(tuned: Tuned, tuner: Callable[[Likelihood, Values], Tuned
         likelihood, values = tuned.likelihood, tuned.values
         if (solved := likelihood.solve(values)) is None:
             break
-        misses, variances = solved.regression.leave_out(np.arange(rows))
-        squares = (misses**2 / solved.variance).mean(axis=1)
+        residuals, variances = solved.regression.leave_out(np.arange(rows))
+        squares = (residuals**2 / solved.variance).mean(axis=1)
         unit = likelihood.diagonal(values) / likelihood.noise
         ordinary = np.maximum(variances - unit * (likelihood.noise - usual), unit * usual)
         scores = squares / ordinary
-        limit = max(_OUTLYING**2 * np.median(scores) / 0.455, np.quantile(scores, 1 - _MOST_OUTLIERS))
+        limit = max(_OUTLYING**2 * np.median(scores) / _CHI_SQUARE_MEDIAN, np.quantile(scores, 1 - _MOST_OUTLIERS))
         noise = usual + np.where(scores > limit, squares / np.maximum(unit, 1e-300), 0.0)
         if np.allclose(noise, likelihood.noise, rtol=0.5):
             break

@@ -11,10 +11,11 @@ DEGREES = {"constant": 0, "linear": 1, "quadratic": 2}
 
 
 def polynomial_terms(inputs: int, degree: int) -> int:
+    """The number of terms up to a degree of 0, 1 or 2."""
     return (1, 1 + inputs, (1 + inputs) * (2 + inputs) // 2)[degree]
 
 
-def polynomials(indices: IntMatrix) -> Products:
+def _monomials(indices: IntMatrix) -> Products:
     inputs = indices.shape[1]
     return Products.of(np.zeros((inputs, 3)), np.ones((inputs, 3)), indices)
 
@@ -27,7 +28,7 @@ def polynomial(x: Matrix, degree: int) -> Form:
     unit = np.eye(inputs + 1, inputs, -1, dtype=int)
     first, second = np.triu_indices(inputs + 1) if degree == 2 else (np.zeros(terms, int), np.arange(terms))
     indices = unit[first] + unit[second]
-    return polynomials(indices[_independent(polynomials(indices)(x))] if degree else indices)
+    return _monomials(indices[_independent(_monomials(indices)(x))] if degree else indices)
 
 
 def independent(basis: Form, x: Matrix) -> Form:
@@ -36,6 +37,7 @@ def independent(basis: Form, x: Matrix) -> Form:
 
 
 def _independent(terms: Matrix) -> np.ndarray:
+    """The positions of linearly independent columns, by pivoted QR. Two degrees of freedom are left over."""
     favoured = terms * np.linspace(2.0, 1.0, terms.shape[1])  # of two alike, the simpler is kept
     favoured[:, 0] *= 100
     triangle, order = scipy.linalg.qr(favoured, mode="r", pivoting=True)

@@ -17,7 +17,8 @@ _JR_STRENGTH = 0.1  # of the published rate, which holds back fine detail; empir
 
 @dataclass(frozen=True, eq=False)
 class Tuned:
-    """`evidence` is the log density of the outputs, with the hyperparameters integrated out (by Laplace)."""
+    """The most probable hyperparameters. `evidence` is the log marginal likelihood, with the hyperparameters
+    integrated out by Laplace's approximation."""
 
     likelihood: Likelihood
     values: Values
@@ -25,7 +26,6 @@ class Tuned:
     freedom: float  # how many hyperparameters the data decided
     noise_share: float  # the typical noise variance, in units of the outputs' variance
     converged: bool
-    steps: int
 
 
 class _Prior:
@@ -46,7 +46,7 @@ class _Prior:
         normal = 0.5 * self.precision @ (theta - self.mean) ** 2
         return float(normal + self.rate * total - _JR_POWER * np.log(total))
 
-    def slopes(self, theta: Vector) -> tuple[Vector, Vector]:
+    def derivatives(self, theta: Vector) -> tuple[Vector, Vector]:
         gradient, curvature = self.precision * (theta - self.mean), self.precision.copy()
         beta = np.exp(theta[self.scales])
         gradient[self.scales] += beta * (self.rate - _JR_POWER / beta.sum())
@@ -83,7 +83,7 @@ class _Descent:
         return _Point(theta, solved.value + self.prior.value(theta), solved.variance, solved.coefficients)
 
     def first(self, theta: Vector) -> _Point | None:
-        """The start, with as much more nugget as gives its matrix a factor."""
+        """The starting point, with the nugget raised until the matrix has a Cholesky factor."""
         (nugget,) = self.likelihood.places["nugget"]
         while (point := self.visit(theta)) is None and theta[nugget] < 50:
             theta[nugget] = max(theta[nugget], np.log(self.likelihood.jitter)) + 2.0
@@ -93,13 +93,13 @@ class _Descent:
         """A better point than the one last visited, and the gain expected of it; None if there is none."""
         assert self.solved is not None
         prior, theta = self.prior, point.theta
-        gradient, self.information = self.likelihood.slopes(self.values(theta), self.solved)
-        pull, curvature = prior.slopes(theta)
-        gradient += pull
-        held = ((theta <= prior.low) & (gradient > 0)) | ((theta >= prior.high) & (gradient < 0))
+        gradient, self.information = self.likelihood.derivatives(self.values(theta), self.solved)
+        prior_gradient, curvature = prior.derivatives(theta)
+        gradient += prior_gradient
+        at_bound = ((theta <= prior.low) & (gradient > 0)) | ((theta >= prior.high) & (gradient < 0))
 
         def propose(damping: float) -> Step[_Point] | None:
-            move = _newton_step(gradient, self.information, curvature, prior.step, damping, self.free & ~held)
+            move = _newton_step(gradient, self.information, curvature, prior.step, damping, self.free & ~at_bound)
             if not (expected := -gradient @ move) > least_gain:
                 return None
             reached = self.visit(np.clip(theta + move, prior.low, prior.high))
@@ -119,7 +119,7 @@ def tune(
     rival: float = -np.inf,
     stop: Callable[[], bool] = lambda: False,
 ) -> Tuned:
-    """Descend from `start` until a step gains under `tolerance` nats, or plainly cannot reach the evidence
+    """Descend from `start` until a step gains under `tolerance` nats, or plainly cannot direction_scales the evidence
     `rival`. Blocks that `start` lacks begin at their defaults."""
     prior = _Prior(likelihood)
     theta, free = prior.start.copy(), np.ones(len(prior.start), bool)
@@ -130,7 +130,7 @@ def tune(
             theta[place] = np.clip(start[name], prior.low[place], prior.high[place])
     descent = _Descent(likelihood, free, prior)
     if (point := descent.first(theta)) is None:
-        return Tuned(likelihood, descent.values(theta), -np.inf, 0.0, 0.0, False, 0)
+        return Tuned(likelihood, descent.values(theta), -np.inf, 0.0, 0.0, False)
     steps, slow, converged = 0, 0, not free.any()
     while steps < most_steps and not converged and not (steps and stop()):
         steps += 1
@@ -146,11 +146,11 @@ def tune(
     values = descent.values(point.theta)
     noise = float(np.median(likelihood.diagonal(values)) * point.variance.mean())
     evidence = -point.value - occam - _trend_cost(point.coefficients)
-    return Tuned(likelihood, values, evidence, freedom, noise, bool(converged), steps)
+    return Tuned(likelihood, values, evidence, freedom, noise, bool(converged))
 
 
 def _trend_cost(coefficients: Matrix) -> float:
-    """REML's flat prior favours any further trend term, so evidences are compared under a normal one."""
+    """The evidence that the trend's slopes cost under a normal prior. REML's flat prior would favour any term."""
     slopes = coefficients[:, 1:]
     return 0.5 * slopes.size * (np.log(2 * np.pi * max(np.mean(slopes**2), 1.0)) + 1) if slopes.size else 0.0
 
@@ -158,7 +158,7 @@ def _trend_cost(coefficients: Matrix) -> float:
 def _newton_step(
     gradient: Vector, information: Matrix, curvature: Vector, longest: Vector, damping: float, moving: Mask
 ) -> Vector:
-    """Where the data say little, the damping alone limits an entry's step to about `longest`."""
+    """The step in the `moving` entries. Where the data say little, the damping limits it to about `longest`."""
     own = np.maximum(information.diagonal(), 0.0)
     diagonal = curvature + damping * abs(gradient) / longest + max(damping - 1.0, 0.0) * 0.1 * own + 1e-6 * own
     move = np.zeros(len(gradient))
@@ -168,7 +168,8 @@ def _newton_step(
 
 
 def _occam(information: Matrix, prior: _Prior, free: Mask) -> tuple[float, float]:
-    """The log of the prior's volume over the posterior's, and the number of well-determined directions."""
+    """The Occam factor, which is the log of the prior's volume over the posterior's, and the number of
+    well-determined directions (MacKay 1992)."""
     spread = prior.precision[free] ** -0.5
     scaled = np.nan_to_num(information[free][:, free] * np.outer(spread, spread))
     gains = np.maximum(np.linalg.eigvalsh(scaled), 0.0)

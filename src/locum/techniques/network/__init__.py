@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from locum.errors import LocumError
+from locum.numerics.arrays import rounded
 from locum.techniques.network.deep import DeepPlan
 from locum.techniques.network.ensemble import Ensemble, Member, resumed, search
 from locum.techniques.network.plans import Plan, plans_for
 from locum.techniques.network.shallow import Layer, ShallowPlan
 from locum.training import Fit, Job, Request, Sample, Technique
 
-_GRAIN = 2.0**-30
 _MOST_GROWTH = 1.5  # of the sample since the last search, beyond which networks are sized anew
 
 
@@ -76,9 +76,7 @@ class Network(Technique):
 
     def ensemble(self, sample: Sample, job: Job) -> tuple[Ensemble, dict[str, Any]]:
         """The trained networks, and the state from which a later fit can resume them."""
-        # Training magnifies rounding, so a change of units must not change the last bits.
-        x, y = (np.round(values / _GRAIN) * _GRAIN for values in (sample.x, sample.y))
-        sample = replace(sample, x=x, y=y)
+        sample = replace(sample, x=rounded(sample.x), y=rounded(sample.y))
         setting = repr((self, job.effort, [column.name for column in sample.columns], sample.scaling.sign))
         # Resumed networks have seen every row, so they cannot predict any as held out.
         similar = not job.held_out and job.start.get("setting") == setting

@@ -10,6 +10,7 @@ from locum.errors import LocumError
 from locum.forms import Form, chain, scaled
 from locum.forms.elementwise import constant, elementwise
 from locum.forms.grid_posterior import GridPosterior, mixed
+from locum.forms.kernels import KERNELS
 from locum.forms.tensor_product import Axis, TensorProduct
 from locum.limits import require_memory
 from locum.numerics.arrays import IntVector
@@ -40,7 +41,7 @@ class TensorGP(Technique):
     honours = frozenset({Request.EXACT, Request.JOINT})
 
     def __post_init__(self) -> None:
-        self.require_choice("kernel", "auto", *PROFILES, "matern72", "matern92")
+        self.require_choice("kernel", "auto", *KERNELS)
         self.require_choice("warp", True, False)
 
     def scout(self) -> Technique:

@@ -1,4 +1,4 @@
-"""The dense process's restricted likelihood and average information, in a few passes over a grid."""
+"""The restricted likelihood and average information of `gp.likelihood`, computed from the Kronecker structure."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from locum.forms import Kernel, KernelSum
+from locum.forms.kernels import KERNELS
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.grids import Grid, along, unfolded
 from locum.numerics.kronecker import Kronecker
-from locum.techniques.gp.covariance import PROFILES, Values
-from locum.techniques.gp.likelihood import Likelihood, Slopes
-
-_TYPICAL_VARIANCE = 1e5  # the mean of σ²'s exponential prior; far above it, rounding swamps the weights
+from locum.techniques.gp.covariance import Values
+from locum.techniques.gp.likelihood import TYPICAL_VARIANCE, Derivatives, Likelihood, most_probable_variance
 
 
 class GridSolved(NamedTuple):
@@ -57,7 +56,8 @@ class GridLikelihood(Likelihood):
         z, shares = self.covariance.mapped(values, self._levels)[0], self.covariance.shares(values)[0]
         kernels = []
         for span, size, profile, share in zip(self.spans, self.grid.shape, self.profiles, shares, strict=True):
-            kernel = replace(Kernel.radial(len(span), *PROFILES[profile]), shares=share[None], additive=False)
+            family, shape, _ = KERNELS[profile]
+            kernel = replace(Kernel.radial(len(span), family, shape), shares=share[None], additive=False)
             kernels.append(KernelSum(kernel, z[span, :size]))
         return kernels
 
@@ -67,50 +67,52 @@ class GridLikelihood(Likelihood):
         weights, trend = system.solve(system.rotated(self._table))
         squares = (weights**2 * system.diagonal).reshape(self.grid.size, -1).sum(axis=0)
         total, freedom = squares.sum(), (len(self.y) - 1) * len(squares)
-        variance = max(2 * total / (freedom + np.sqrt(freedom**2 + 8 * total / _TYPICAL_VARIANCE)), 1e-28)
-        value = len(squares) * system.half_log_determinant + variance / _TYPICAL_VARIANCE
+        variance = float(most_probable_variance(total, freedom))
+        value = len(squares) * system.half_log_determinant + variance / TYPICAL_VARIANCE
         value += 0.5 * (freedom * np.log(2 * np.pi * variance) + total / variance)
         means = np.linalg.solve(system.triangle, trend)[:1].T
         return GridSolved(system, weights, means, squares, np.float64(variance), value)
 
-    def slopes(self, values: Values, solved: GridSolved) -> Slopes:  # type: ignore[override]
+    def derivatives(self, values: Values, solved: GridSolved) -> Derivatives:  # type: ignore[override]
         system, outputs = solved.system, len(solved.squares)
         alpha, inverse = solved.weights / np.sqrt(solved.variance), 1 / system.diagonal
         size = sum(block.size for block in self.blocks.values())
-        traces, pushes = np.zeros(size), np.zeros((size, *alpha.shape))
-        for axis, (vectors, changes) in enumerate(zip(system.vectors, self._changes(values), strict=True)):
+        traces, variates = np.zeros(size), np.zeros((size, *alpha.shape))
+        for axis, (vectors, derivatives) in enumerate(
+            zip(system.vectors, self._matrix_derivatives(values), strict=True)
+        ):
             others = system.other_roots(axis)
             explained = unfolded(system.explained * np.sqrt(others), axis)
             precision = np.diag(unfolded(others * inverse, axis).sum(axis=1)) - explained @ explained.T
             weighted = alpha * others
-            for place, change in changes:
-                rotated = vectors.T @ change @ vectors
+            for place, derivative in derivatives:
+                rotated = vectors.T @ derivative @ vectors
                 traces[place] += np.vdot(precision, rotated)
-                pushes[place] += along(rotated, weighted, axis)
+                variates[place] += along(rotated, weighted, axis)
         place, nugget = self.places["nugget"][0], np.exp(values["nugget"][0])
         traces[place] = nugget * (inverse.sum() - np.sum(system.explained**2))
-        pushes[place] = nugget * alpha
-        cross = 0.5 * pushes.reshape(size, -1) @ alpha.ravel()
-        trend = system.explained.reshape(self.grid.size, -1).T @ pushes.reshape(size, self.grid.size, -1)
-        pushes *= np.sqrt(inverse)
-        whitened, trend = pushes.reshape(size, -1), trend.reshape(size, -1)
-        by_variance = 0.5 * solved.squares.sum() / solved.variance + solved.variance / _TYPICAL_VARIANCE
+        variates[place] = nugget * alpha
+        cross = 0.5 * variates.reshape(size, -1) @ alpha.ravel()
+        trend = system.explained.reshape(self.grid.size, -1).T @ variates.reshape(size, self.grid.size, -1)
+        variates *= np.sqrt(inverse)
+        whitened, trend = variates.reshape(size, -1), trend.reshape(size, -1)
+        by_variance = 0.5 * solved.squares.sum() / solved.variance + solved.variance / TYPICAL_VARIANCE
         information = 0.5 * (whitened @ whitened.T - trend @ trend.T) - np.outer(cross, cross) / by_variance
-        return Slopes(0.5 * outputs * traces - cross, information)
+        return Derivatives(0.5 * outputs * traces - cross, information)
 
-    def _changes(self, values: Values) -> Iterator[list[tuple[int, Matrix]]]:
-        """For each factor, the hyperparameters that move its matrix, each with the matrix's derivative."""
-        directions = self.covariance.mapped(values, self._levels)[1]
+    def _matrix_derivatives(self, values: Values) -> Iterator[list[tuple[int, Matrix]]]:
+        """For each factor, the hyperparameters that its matrix depends on, each with the matrix's derivative."""
+        sensitivities = self.covariance.mapped(values, self._levels)[1]
         shares, share_slopes = self.covariance.shares(values)
         for k, (span, kernel) in enumerate(zip(self.spans, self.kernels(values), strict=True)):
             matrix, slopes = kernel.jacobian(kernel.centres.T)
-            changes = [(self.places["shares"][k], (matrix - 1) * (share_slopes[k, k] / shares[k]))]
-            for name, entries, rows, rates in directions:
+            derivatives = [(self.places["shares"][k], (matrix - 1) * (share_slopes[k, k] / shares[k]))]
+            for name, entries, rows, rates in sensitivities:
                 for entry, row, rate in zip(entries, rows.tolist(), rates, strict=True):
                     if row in span:
                         half = slopes[:, :, row - span.start] * rate[: len(matrix), None]
-                        changes.append((self.places[name][entry], half + half.T))
-            yield changes
+                        derivatives.append((self.places[name][entry], half + half.T))
+            yield derivatives
 
     @cached_property
     def _levels(self) -> Matrix:

@@ -9,8 +9,9 @@ import numpy as np
 
 from locum.forms import Form, chain
 from locum.forms.elementwise import elementwise
-from locum.numerics.arrays import IntVector, Matrix
+from locum.numerics.arrays import IntVector, Matrix, rounded
 from locum.numerics.grids import Grid, along_all
+from locum.numerics.threads import serial_blas
 from locum.techniques.gp.covariance import Covariance, Values
 from locum.techniques.gp.tuning import tune
 from locum.techniques.tensor_gp.likelihood import GridLikelihood
@@ -75,9 +76,10 @@ def likelihood_of(grid: Grid, x: Matrix, y: Matrix, numeric: Sequence[bool], war
     return GridLikelihood(covariance, x, y, None, np.ones(len(x)), grid=grid, profiles=profiles)
 
 
+@serial_blas()  # so that the choices do not depend on the number of cores
 def search(whole: GridLikelihood, profiles: Sequence[str], job: Job) -> Process:
     """Each profile for all factors; then, from effort 3, the others for one factor at a time."""
-    reduced = replace(whole, y=_principal(whole.y))
+    reduced = replace(whole, x=rounded(whole.x), y=_principal(rounded(whole.y)))
     rows = _thinned(whole.grid, _SEARCH_NODES * job.effort)
     few = reduced if rows is None else _taken(reduced, rows)
     factors = len(whole.grid.factors)
@@ -93,7 +95,7 @@ def search(whole: GridLikelihood, profiles: Sequence[str], job: Job) -> Process:
     if rows is not None:  # a nat is nothing among this many rows
         steps = {"most_steps": 2 * job.effort, "tolerance": 1e-3 * len(whole.y)}
         best = _tuned(reduced, best.likelihood.profiles, best.values, job, **steps)
-    best = best.of(whole.y)
+    best = replace(best, likelihood=replace(whole, profiles=best.likelihood.profiles))
     return _interpolating(best) if job.exact else best
 
 

@@ -1,7 +1,7 @@
-"""The changes that a search tries. Each yields structures with the hyperparameters to start them from.
+"""The structures that the search tries next. Each function yields them with hyperparameters to start from.
 
-A generator resumes after its last trial has been tuned, so it can go on by the result. The starts and
-thresholds are empirical.
+A generator resumes after its last trial has been tuned, so it can go on according to the result. The starting
+values and thresholds are empirical.
 """
 
 from collections.abc import Iterator
@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from locum.forms.kernels import KERNELS
 from locum.techniques.gp.conditioning import condition
-from locum.techniques.gp.gradients import SMOOTH_ENOUGH
 from locum.techniques.gp.search import Search, Trial
 from locum.techniques.gp.structure import Structure
 from locum.techniques.gp.trends import polynomial_terms
 from locum.training import Sample
 
-_LADDER = ("matern12", "matern32", "matern52", "matern92", "squared_exponential")
+_BY_SMOOTHNESS = ("matern12", "matern32", "matern52", "matern92", "squared_exponential")
 
 
 def begin_with_layout(search: Search, first: Structure, layout: str) -> None:
@@ -47,23 +47,24 @@ def _likely_periods(sample: Sample) -> Iterator[np.ndarray]:
 
 
 def smoothness(search: Search) -> Iterator[Trial]:
-    """The Gaussian limit, and then up or down the Matérn ladder for as long as that gains."""
-    ladder = [p for p in _LADDER if search.problem.sample.gradients is None or p in SMOOTH_ENOUGH]
+    """The squared exponential, and then rougher or smoother Matérn kernels for as long as that gains."""
+    profiles = [p for p in _BY_SMOOTHNESS if search.problem.sample.gradients is None or KERNELS[p].takes_gradients]
     structure, tuned = search.best
     if structure.covariance.profile == "matern52":
-        yield (structure.with_covariance(profile=ladder[-1]), tuned.values | {"scales": tuned.values["scales"] + 0.5})
+        yield (structure.with_covariance(profile=profiles[-1]), tuned.values | {"scales": tuned.values["scales"] + 0.5})
     for step in (-1, 1) if search.job.effort > 1 else ():
         while True:
             structure, tuned = search.best
-            rung = ladder.index(structure.covariance.profile) + step
-            if not 0 <= rung < len(ladder):
+            place = profiles.index(structure.covariance.profile) + step
+            if not 0 <= place < len(profiles):
                 break
-            yield structure.with_covariance(profile=ladder[rung]), tuned.values
+            yield structure.with_covariance(profile=profiles[place]), tuned.values
             if search.best[0] == structure:
                 break
 
 
 def trend(search: Search) -> Iterator[Trial]:
+    """A linear trend in place of a constant one, or a constant one in place of any other."""
     structure, tuned = search.best
     rows, columns = search.problem.sample.x.shape
     if rows >= polynomial_terms(columns, 1) + 3:
@@ -71,6 +72,7 @@ def trend(search: Search) -> Iterator[Trial]:
 
 
 def quadratic(search: Search) -> Iterator[Trial]:
+    """A quadratic trend in place of a linear one."""
     structure, tuned = search.best
     rows, columns = search.problem.sample.x.shape
     if structure.trend == "linear" and rows >= 3 * polynomial_terms(columns, 2):
@@ -78,19 +80,22 @@ def quadratic(search: Search) -> Iterator[Trial]:
 
 
 def warp(search: Search) -> Iterator[Trial]:
+    """Input warping (Snoek et al. 2014), switched on or off."""
     structure, tuned = search.best
     if any(structure.covariance.numeric):
-        yield structure.with_covariance(warp=not structure.covariance.warp, bends=0), tuned.values
+        yield structure.with_covariance(warp=not structure.covariance.warp, sines=0), tuned.values
 
 
-def bend(search: Search) -> Iterator[Trial]:
+def sine_warp(search: Search) -> Iterator[Trial]:
+    """A more flexible warp, with four terms of a sine series for each input."""
     structure, tuned = search.best
     rows, columns = search.problem.sample.x.shape
     if any(structure.covariance.numeric) and rows >= 15 * columns:
-        yield structure.with_covariance(warp=True, bends=4), tuned.values
+        yield structure.with_covariance(warp=True, sines=4), tuned.values
 
 
 def product(search: Search) -> Iterator[Trial]:
+    """The ANOVA kernel `Π (1 − w + w·k)`, which puts main effects before interactions."""
     structure, tuned = search.best_of("radial")
     inputs = len(set(structure.covariance.sources))
     if inputs > 1:
@@ -105,6 +110,7 @@ def product(search: Search) -> Iterator[Trial]:
 
 
 def two_scale(search: Search) -> Iterator[Trial]:
+    """A smooth kernel plus a small one with shorter length scales."""
     structure, tuned = search.best_of("radial")
     scales = tuned.values["scales"]
     start = {"scales": scales - 0.3, "rough_scales": np.maximum(scales + 1, -1.0)}
@@ -115,7 +121,7 @@ def two_scale(search: Search) -> Iterator[Trial]:
 
 
 def rotate(search: Search) -> Iterator[Trial]:
-    """Learned directions, more of them while that gains."""
+    """A Mahalanobis distance, with more learned directions for as long as that gains."""
     parent, tuned = search.best_of("radial")
     columns = len(parent.covariance.sources)
     if len(set(parent.covariance.sources)) < 2 or not np.isfinite(tuned.evidence):
@@ -132,46 +138,51 @@ def rotate(search: Search) -> Iterator[Trial]:
 def _rotations(search: Search, ranks: list[int]) -> Iterator[Trial]:
     """Starts along the directions in which the best radial fit varies most: its active subspace."""
     parent, tuned = search.best_of("radial")
-    slopes = condition(tuned.likelihood, tuned.values).form.jacobian(tuned.likelihood.x[:200])[1]
+    slopes = condition(tuned.likelihood, tuned.values)[0].form.jacobian(tuned.likelihood.x[:200])[1]
     slopes = slopes.reshape(-1, slopes.shape[2])
     axes = np.linalg.eigh(slopes.T @ slopes)[1].T[::-1]
     axes = axes * np.sign(axes.sum(axis=1, keepdims=True) + 1e-9)
     scales = np.exp(tuned.values["scales"])
-    reach = np.maximum(scales, 0.1 * scales.max())
+    direction_scales = np.maximum(scales, 0.1 * scales.max())
     for rank in ranks:
-        directions = np.clip(0.7 * np.linalg.norm(scales) * axes[:rank] / reach, -4, 4)
+        directions = np.clip(0.7 * np.linalg.norm(scales) * axes[:rank] / direction_scales, -4, 4)
         start = {"scales": tuned.values["scales"] - 1, "directions": directions.ravel()}
-        yield parent.with_covariance(rank=rank, reach=tuple(reach.tolist())), tuned.values | start
+        yield parent.with_covariance(rank=rank, direction_scales=tuple(direction_scales.tolist())), tuned.values | start
 
 
-def pursue(search: Search) -> Iterator[Trial]:
-    """A product kernel with one learned direction as a further input."""
+def projection_pursuit(search: Search) -> Iterator[Trial]:
+    """A product kernel with the best learned directions as further inputs."""
     parent, tuned = search.best_of("product")
     if parent.covariance.layout == "product" and not parent.covariance.rank:
-        turned, found = search.best_of("radial", True)
-        if turned.covariance.rank:
-            rank = min(turned.covariance.rank, 2)
+        rotated, found = search.best_of("radial", True)
+        if rotated.covariance.rank:
+            rank = min(rotated.covariance.rank, 2)
             start = {
-                "directions": found.values["directions"][: rank * len(turned.covariance.reach)],
+                "directions": found.values["directions"][: rank * len(rotated.covariance.direction_scales)],
                 "shares": np.append(tuned.values["shares"] - 1, np.zeros(rank)),
                 "nugget": [max(tuned.values["nugget"][0], -12)],
             }
-            yield parent.with_covariance(rank=rank, reach=turned.covariance.reach), tuned.values | start
+            yield (
+                parent.with_covariance(rank=rank, direction_scales=rotated.covariance.direction_scales),
+                tuned.values | start,
+            )
 
 
-def varying_noise(search: Search) -> Iterator[Trial]:
+def heteroscedastic_noise(search: Search) -> Iterator[Trial]:
+    """A noise variance whose log is linear in the inputs."""
     structure, tuned = search.best
     rows, columns = search.problem.sample.x.shape
     if tuned.noise_share > 1e-4 and rows >= 10 * columns + 20:
-        yield replace(structure, varying=True), tuned.values
+        yield replace(structure, heteroscedastic=True), tuned.values
 
 
-def outliers(search: Search) -> Iterator[Trial]:
+def robust_likelihood(search: Search) -> Iterator[Trial]:
+    """A noise variance of their own for outliers, unless every run is well predicted already."""
     structure, tuned = search.best_of("radial")
     likelihood = tuned.likelihood
     if len(likelihood.x) >= 30 and not structure.robust and np.isfinite(tuned.evidence):
-        # Blunders may be interpolated rather than taken for noise, but they cannot be predicted.
-        predicted = condition(likelihood, tuned.values, np.arange(len(likelihood.x))).held_out
+        # Outliers may be interpolated rather than taken for noise, but they cannot be predicted.
+        predicted = condition(likelihood, tuned.values, np.arange(len(likelihood.x)))[0].held_out
         if np.mean((predicted - likelihood.y) ** 2) > 1e-3:
-            plain = structure.with_covariance(profile="matern52", warp=False, bends=0)
+            plain = structure.with_covariance(profile="matern52", warp=False, sines=0)
             yield replace(plain, robust=True), {"nugget": [-2.0]}
