@@ -52,7 +52,7 @@ def test_categories_stay_balanced():
 def test_a_sequence_resumes_after_rounding_and_fills_in_a_lost_run(method):
     box = [(0, 1)] * 3
     whole = design(box, 24, method)
-    np.testing.assert_array_equal(design(box, 8, method, existing=whole[:16].round(6)), whole[16:])
+    np.testing.assert_array_equal(design(box, 8, method, existing=whole[:16].round(2)), whole[16:])
     np.testing.assert_array_equal(design(box, 2, method, existing=whole[1:16]), whole[[0, 16]])
 
 
@@ -61,6 +61,8 @@ def test_factorial_levels():
     assert coarse.tolist() == [[0, 0], [0, 1], [0, 2], [1, 0], [1, 1], [1, 2]]
     finer = design([(0, 1), (0, 2)], method="factorial", levels=3, existing=coarse)
     assert finer.tolist() == [[0.5, 0], [0.5, 1], [0.5, 2]]
+    thirds = design([(0, 1)], method="factorial", levels=4).round(3)
+    assert design([(0, 1)], method="factorial", levels=7, existing=thirds).ravel() * 6 == pytest.approx([1, 3, 5])
     with pytest.warns(LocumWarning, match="3 × 3"):
         assert len(design([(0, 1)] * 2, 10, "factorial")) == 9
 

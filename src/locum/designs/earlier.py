@@ -1,4 +1,4 @@
-"""The runs that were made before a design: which of them count, and which new points would repeat one."""
+"""The runs that were made before a design: which of them count, and how near new points are to them."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from locum.inputs import InputSpace, Marginal
 from locum.inputs.marginal import nearest
-from locum.numerics.arrays import Mask, Matrix, Vector
+from locum.numerics.arrays import Matrix, Vector
 
 _ROUNDING = 1e-5  # relative; points may have passed through a file with six digits
 
@@ -28,11 +28,6 @@ def distances(space: InputSpace, points: Matrix, old: Matrix) -> Vector:
     if len(old) == 0:
         return np.full(len(points), np.inf)
     return KDTree(_by_input(_ranks, space, old)).query(_by_input(_ranks, space, points), p=np.inf)[0]
-
-
-def already_run(space: InputSpace, points: Matrix, old: Matrix) -> Mask:
-    """Which points match an old one, but for rounding."""
-    return distances(space, points, old) < min(1e-4, 0.01 / len(points))
 
 
 def _nearest_possible(marginal: Marginal, x: Vector) -> Vector:

@@ -11,6 +11,8 @@ from locum.errors import LocumError, notify
 from locum.inputs import InputSpace, Marginal, Variable, by_name
 from locum.numerics.arrays import Matrix, Vector
 
+_ROUNDING = 0.02  # of the step between levels: an old point this near to a node is that node, rounded
+
 
 def with_levels(space: InputSpace, levels: Any, old: Matrix) -> Matrix:
     """The points of a grid that have not been run. `levels` is one count, or a count for each input."""
@@ -66,7 +68,8 @@ def _new_points(space: InputSpace, counts: list[int], old: Matrix) -> Matrix:
     limits.require_memory(32.0 * min(size, 10**30) * len(counts), what, "Use fewer levels.")
     axes = map(_levels, space.marginals, counts, strict=True)
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(size, len(counts))
-    return points[~earlier.already_run(space, points, old)]
+    finest = max([*counts, *(len(marginal.masses()[0]) for marginal in space.marginals if marginal.discrete)])
+    return points[earlier.distances(space, points, old) > _ROUNDING / finest]
 
 
 def _most_levels(marginal: Marginal) -> float:

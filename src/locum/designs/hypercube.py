@@ -6,7 +6,7 @@ from locum.numerics.arrays import IntMatrix, Matrix, Vector
 from locum.numerics.jit import compiled
 
 _SWAPS_PER_ENTRY = 40
-_MOST_WORK = 3e8  # coordinate differences, about a fifth of a second
+_MOST_WORK = 3e8  # differences of coordinates, which take about a fifth of a second
 
 
 def latin_hypercube(n: int, existing: Matrix, rng: np.random.Generator) -> Matrix:
@@ -22,7 +22,7 @@ def latin_hypercube(n: int, existing: Matrix, rng: np.random.Generator) -> Matri
 
 
 def _empty_strata(n: int, taken: Vector, rng: np.random.Generator) -> Vector:
-    """A point in each of `n` strata without one, evenly chosen if there are more, in random order."""
+    """`n` values in random order, each in a stratum that holds no value yet. If more are empty, they are spread."""
     strata = len(taken) + n
     empty = np.setdiff1d(np.arange(strata), np.minimum(taken * strata, strata - 1).astype(int))
     chosen = empty[((np.arange(n) + rng.random()) * len(empty) / n).astype(int)]
@@ -31,7 +31,7 @@ def _empty_strata(n: int, taken: Vector, rng: np.random.Generator) -> Vector:
 
 @compiled
 def _swap_while_better(columns: Matrix, moves: IntMatrix, squares: Matrix) -> None:
-    """Try each move, which trades one coordinate between two points, against Σ distance⁻⁸."""
+    """Make each move that lowers Σ distance⁻⁸. A move (input, point, point) swaps one coordinate of two points."""
     inputs, rows = columns.shape
     for move in range(moves.shape[0]):
         j, one, other = moves[move, 0], moves[move, 1], moves[move, 2]

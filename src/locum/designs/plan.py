@@ -59,8 +59,7 @@ def design(
     elif method == "induced":
         points = InducedMeasure.of(space, degree, q).draw(n, rng)
     else:
-        sequence = space.from_unit(_sequence(method, n + len(old), len(space.variables), seed))
-        points = sequence[np.argsort(earlier.already_run(space, sequence, old), kind="stable")[:n]]
+        points = _continued(space, space.from_unit(_sequence(method, n + len(old), len(space.variables), seed)), old)
     return space.present(discrete.without_repeats(space, points, old, rng))
 
 
@@ -68,6 +67,17 @@ def induced_weights(inputs: Any, x: Any, degree: int, q: float = 1.0) -> Vector:
     """The `weights` with which to fit the rows `x` of an induced design, whether or not it was extended."""
     space = InputSpace.of(inputs)
     return InducedMeasure.of(space, degree, q).weights(space.read(x))
+
+
+def _continued(space: InputSpace, sequence: Matrix, old: Matrix) -> Matrix:
+    """The first points of the sequence that have not been run, as many as it has more than the `old` ones.
+
+    Old points are often rounded. So a point counts as run if one is so near that chance would do that once in 100.
+    """
+    continuous = max(sum(not marginal.discrete for marginal in space.marginals), 1)
+    near = min(0.5 * (0.01 / len(sequence)) ** (1 / continuous), 0.02)
+    run = earlier.distances(space, sequence, old) < near
+    return sequence[np.argsort(run, kind="stable")[: len(sequence) - len(old)]]
 
 
 def _sequence(method: str, n: int, inputs: int, seed: int) -> Matrix:

@@ -9,10 +9,15 @@ from locum.inputs.marginal import Marginal
 @register("input")
 @dataclass(frozen=True, eq=False)
 class Input(Record):
-    """One input. `low` and `high` are the data's range; `marginal` is the user's distribution, if given.
+    """An input as a model knows it.
 
-    A categorical input has `categories`, and takes their positions as its values. `gaps` says that some runs
-    had no value for it, and `untried` lists the categories that no run had.
+    Attributes:
+        low: The least value in the runs.
+        high: The greatest value in the runs.
+        categories: The names of a categorical input's values. Its value in an encoded point is a position among them.
+        marginal: The distribution that the user declared, if any. For categories, it is over their positions.
+        gaps: Whether some runs had no value for it.
+        untried: The positions of the categories that no run had.
     """
 
     name: str

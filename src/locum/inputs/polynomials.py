@@ -9,7 +9,7 @@ from locum.inputs.marginal import SCORES, Marginal
 from locum.numerics.arrays import Vector
 from locum.numerics.polynomials import Family, hermite, jacobi, laguerre, legendre, stieltjes
 
-_FAR_SCORES = np.linspace(-30.0, 30.0, 3841)  # degree 60 of an exponential tail lives out to a score of 25
+_FAR_SCORES = np.linspace(-30.0, 30.0, 3841)  # with an exponential tail, degree 60 needs scores up to 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +24,9 @@ class Rule:
 @lru_cache(maxsize=128)
 def quadrature(marginal: Marginal) -> Rule:
     """The trapezoidal rule in normal scores, which converges geometrically for a smooth density."""
-    if marginal.values is not None and marginal.probabilities is not None:
-        return Rule(marginal.values, marginal.probabilities)
-    tabulated_or_bounded = marginal.values is not None or np.isfinite(marginal.support).all()
-    scores = SCORES if tabulated_or_bounded else _FAR_SCORES
+    if marginal.discrete:
+        return Rule(*marginal.masses())
+    scores = SCORES if marginal.family == "table" or marginal.bounded else _FAR_SCORES
     with np.errstate(all="ignore"):
         nodes = marginal.at_scores(scores)
         known = np.abs(nodes) < 1e100
@@ -63,6 +62,7 @@ def family(marginal: Marginal, degree: int, log: bool = False) -> Family:
 
 
 def _computed(rule: Rule, degree: int, log: bool) -> Family:
+    """By the discretised Stieltjes procedure, for a distribution whose recurrence has no closed form."""
     usable = rule.nodes > 0 if log else np.ones(len(rule.nodes), bool)
     nodes = np.log(rule.nodes[usable]) if log else rule.nodes
     if rule.scores is not None:
@@ -71,7 +71,7 @@ def _computed(rule: Rule, degree: int, log: bool) -> Family:
 
 
 def _degrees_with_variance(nodes: Vector, scores: Vector, most: int) -> int:
-    """The highest power whose mean square the rule captures: its integrand must die out at both ends."""
+    """The highest power whose mean square the rule captures: its integrand must be negligible at both ends."""
     distance = np.log(np.abs(nodes - nodes[np.abs(scores).argmin()]) + 1e-300)
     integrands = 2 * np.arange(1, most + 1)[:, None] * distance - scores**2 / 2
     lost = integrands[:, [0, -1]].max(axis=1) > integrands.max(axis=1) - np.log(1e4)
