@@ -36,7 +36,8 @@ def test_values_that_the_model_knows_nothing_about_are_refused(analysis, keep_ru
 
 
 def test_a_constant_input_can_be_held_only_at_its_value():
-    model = model_with([20.0], None)
+    model = model_with([20.0, np.nextafter(20, 21)], None)
+    assert locum.sobol(model).total == pytest.approx([1, 0])
     assert locum.sobol(model, {"other": 20}).total == pytest.approx([1, 0])
     with pytest.raises(LocumError, match="'other' was 20"):
         locum.moments(model, {"other": 25})

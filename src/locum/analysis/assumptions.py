@@ -7,6 +7,7 @@ import numpy as np
 from locum.errors import listing
 from locum.inputs import Input, InputSpace, Variable, by_name
 from locum.model import Model
+from locum.numerics.arrays import varies
 
 _NOTABLE_CORRELATION = 0.3
 
@@ -17,7 +18,7 @@ def input_space(model: Model, inputs: Any) -> tuple[InputSpace, list[str]]:
     variables = tuple(map(_variable, model.inputs, entries, strict=True))
     assumed = [each for each, entry in zip(model.inputs, entries, strict=True) if entry is None and not each.marginal]
     notices = []
-    if numeric := [each.name for each in assumed if not each.categories and each.low < each.high]:
+    if numeric := [each.name for each in assumed if not each.categories and _varied(each)]:
         notices.append(
             f"No distribution was given for {listing(numeric)}: assumed uniform over the data's range. "
             "Give the real ones as inputs."
@@ -31,8 +32,12 @@ def _variable(each: Input, declared: Any) -> Variable:
     if declared is None and each.marginal:
         return Variable(each.name, each.marginal, each.categories)
     if declared is None:
-        declared = each.categories or ((each.low, each.high) if each.low < each.high else each.low)
+        declared = each.categories or ((each.low, each.high) if _varied(each) else each.low)
     return Variable.of(each.name, declared, each.categories)
+
+
+def _varied(each: Input) -> bool:
+    return bool(varies(np.array([[each.low], [each.high]]))[0])
 
 
 def correlation_notices(model: Model) -> list[str]:

@@ -65,7 +65,7 @@ def label(model: Model, name: str, width: int = 40, lines: int = 2) -> str:
     return plain(described(model, name), width, lines)
 
 
-def model_list(models: Model | Sequence[Model]) -> list[Model]:
+def model_list(models: Any) -> list[Model]:
     listed = [models] if isinstance(models, Model) or not isinstance(models, Iterable) else list(models)
     if not listed or not all(isinstance(model, Model) for model in listed):
         raise LocumError("This plot takes a model, or a list of models of repeated designs.")
