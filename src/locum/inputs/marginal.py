@@ -69,6 +69,8 @@ class Marginal:
         return cls("discrete", {}, values[order], weights[order] / weights.sum())
 
     def __str__(self) -> str:
+        if self.discrete and len(self.masses()[0]) <= 6:
+            return ", ".join(f"{value:g} ({100 * share:.3g}%)" for value, share in zip(*self.masses(), strict=True))
         if self.values is not None:
             return "{} on [{:g}, {:g}]".format(self.family, *self.support)
         return f"{self.family}({', '.join(f'{key}={value:g}' for key, value in self.parameters.items())})"
