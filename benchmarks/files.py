@@ -1,6 +1,6 @@
 """Reading tables and the command line, beside pandas and scikit-learn.
 
-python benchmarks/files.py [reading] [start] [stream]
+python benchmarks/files.py [reading] [roles] [start] [stream]
 """
 
 import pickle
@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +19,8 @@ import psutil
 from timing import seconds, show
 
 import locum
-from locum.tables import write_csv
+from locum.tables import Reading, open_table, write_csv
+from locum.tables.roles import default_inputs
 
 SCIKIT_LEARN_SCRIPT = """
 import pickle, sys
@@ -49,6 +52,42 @@ def reading(folder):
     with path.open("wb") as stream:
         ours = seconds(partial(write_csv, stream, table))
     show(f"write {rows:,} x 8", ours, "pandas", seconds(partial(table.to_csv, path, index=False)))
+
+
+def random_response(x, rng):
+    """A smooth function with interactions, in which the inputs matter to different degrees."""
+    ridges = (x - 0.5) @ (rng.normal(size=(x.shape[1], 3)) * 3 / np.sqrt(x.shape[1]))
+    return np.sin(ridges + rng.uniform(0, 6, 3)).sum(axis=1)
+
+
+def roles(folder):
+    """How often the default inputs are right, are asked about, or are wrong, on 200 random tables of each kind."""
+    path = folder / "runs.csv"
+    kinds = {
+        "inputs only": lambda x, y, other, order: x.assign(y=y),
+        "output first": lambda x, y, other, order: pd.concat([y, x], axis=1),
+        "shuffled run order": lambda x, y, other, order: x.assign(z=order, y=y),
+        "input of 1 to n": lambda x, y, other, order: x.assign(x0=x["x0"].rank().astype(int), y=y),
+        "result after output": lambda x, y, other, order: x.assign(y=y, z=other),
+        "result before output": lambda x, y, other, order: x.assign(z=other, y=y),
+        "result before inputs": lambda x, y, other, order: pd.concat([other, x, y], axis=1),
+        "twin of the output": lambda x, y, other, order: x.assign(z=np.exp(y / 2) + other / 20, y=y),
+    }
+    for kind, make in kinds.items():
+        outcomes = Counter()
+        for seed in range(200):
+            rng = np.random.default_rng(seed)
+            width = rng.integers(2, 9)
+            x = pd.DataFrame(rng.random((width * rng.choice([5, 10, 20]), width))).add_prefix("x")
+            y, other = (random_response(x, rng).rename(name) for name in "yz")
+            make(x, y, other, rng.permutation(len(x)) + 1).to_csv(path, index=False)
+            table = open_table(path, Reading())
+            with warnings.catch_warnings(action="ignore", category=locum.LocumWarning):
+                try:
+                    outcomes["right" if default_inputs(table, table.frame("y")).names == list(x) else "wrong"] += 1
+                except locum.LocumError:
+                    outcomes["asked"] += 1
+        print(f"{kind:22}", *(f"{outcome} {outcomes[outcome] / 2:5.1f}%" for outcome in ("right", "asked", "wrong")))
 
 
 def fitted(folder):
@@ -96,7 +135,7 @@ def stream(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (reading, start, stream)}
+    parts = {part.__name__: part for part in (reading, roles, start, stream)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or parts:
             parts[name](Path(scratch))

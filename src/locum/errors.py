@@ -54,24 +54,41 @@ def named_rows(positions: Iterable[int]) -> str:
     return f"{word}{'s' * (len(shown) != 1)} {listing(shown)}"
 
 
-def find_name(name: object, names: Sequence[object], what: str = "column") -> int:
-    """The position of `name`: an exact match, else the one that differs only in case or outer spaces."""
-    texts = [str(candidate) for candidate in names]
-    folded = [text.strip().casefold() for text in texts]
-    wanted = str(name).strip().casefold()
-    matches = [i for i, text in enumerate(texts) if text == str(name)]
-    matches = matches or [i for i, text in enumerate(folded) if text == wanted]
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        raise LocumError(
-            f"The {what} {str(name)!r} is ambiguous: it matches "
-            f"{listing(repr(texts[i]) for i in matches)}. Rename one of them."
-        )
-    close = [text for text in folded if text.startswith(f"{wanted} ")]  # a name without its unit
-    close = close or difflib.get_close_matches(wanted, folded, n=1)
-    hint = f" Did you mean {texts[folded.index(close[0])]!r}?" if close else ""
-    raise LocumError(f"There is no {what} {str(name)!r}.{hint} Choose from: {listing(texts, 20)}.")
+class NameIndex:
+    """Finds names in a list: an exact match, or else the one that differs only in case or outer spaces."""
+
+    def __init__(self, names: Iterable[object], what: str = "column") -> None:
+        self._what = what
+        self._names = [str(name) for name in names]
+        self._exact: dict[str, list[int]] = {}
+        self._folded: dict[str, list[int]] = {}
+        for position, name in enumerate(self._names):
+            self._exact.setdefault(name, []).append(position)
+            self._folded.setdefault(name.strip().casefold(), []).append(position)
+
+    def __contains__(self, name: object) -> bool:
+        return str(name).strip().casefold() in self._folded
+
+    def find(self, name: object) -> int:
+        """The position of `name`. If there is none, the error suggests the nearest name."""
+        text, folded = str(name), str(name).strip().casefold()
+        matches = self._exact.get(text) or self._folded.get(folded, [])
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise LocumError(
+                f"The {self._what} {text!r} is ambiguous: it matches "
+                f"{listing(repr(self._names[i]) for i in matches)}. Rename one of them."
+            )
+        close = [known for known in self._folded if known.startswith(f"{folded} ")]  # a name without its unit
+        close = close or difflib.get_close_matches(folded, self._folded, n=1)
+        hint = f" Did you mean {self._names[self._folded[close[0]][0]]!r}?" if close else ""
+        raise LocumError(f"There is no {self._what} {text!r}.{hint} Choose from: {listing(self._names, 20)}.")
+
+
+def find_name(name: object, names: Iterable[object], what: str = "column") -> int:
+    """The position of one name among `names`. To look up many, build a `NameIndex` once."""
+    return NameIndex(names, what).find(name)
 
 
 def find_position(which: object, names: Sequence[str], what: str) -> int:

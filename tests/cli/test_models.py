@@ -17,6 +17,7 @@ from locum.tables import text
 from locum.training import Fit
 
 FIT = ("fit", "runs.csv", "--technique", "pce", "-o", "m.locum")
+DRAG = ("--outputs", "drag", "--inputs", "a,b")
 
 
 @pytest.fixture
@@ -106,14 +107,13 @@ def test_validate_and_info(locum_command, model, runs):
     assert described["inputs"][2] == {"name": "alloy", "categories": ["steel", "ti"]}
 
 
-def test_a_marker_of_failed_runs_draws_a_notice_and_can_be_declared(locum_command, runs):
+def test_a_marker_of_failed_runs_can_be_declared(locum_command, runs):
     runs.loc[:5, ["lift", "drag"]] = -1
     runs.to_csv("runs.csv", index=False)
-    assert "--failed-value=-1" in locum_command(*FIT, "--outputs", "lift,drag").err
     locum_command(*FIT, "--outputs", "lift,drag", "--failed-value", -1)
     model = locum.load("m.locum")
     assert model.errors["drag"].rrms < 0.05
-    assert "6 rows have -1 in every output" in model.details["notices"][0]
+    assert np.isnan(model.runs.y[:6]).all()
 
 
 def test_the_config_file_reaches_fit_and_the_command_line_overrides_it(locum_command, runs):
@@ -198,7 +198,7 @@ def test_ctrl_c_ends_the_search_and_saves_the_model(locum_command, runs, monkeyp
             return super().fit(sample, job)
 
     monkeypatch.setitem(locum.Technique.registry, "interrupted", Interrupted)
-    outcome = locum_command(*FIT, "--outputs", "drag", "--technique", "interrupted", "--cv", "none")
+    outcome = locum_command("fit", "runs.csv", *DRAG, "--technique", "interrupted", "--cv", "none", "-o", "m.locum")
     assert outcome.status == 0 and "Ctrl-C" in outcome.err
     assert locum.load("m.locum").details["outputs"]["drag"]["stopped"]
 
@@ -208,7 +208,7 @@ def test_a_scheduler_does_the_work(locum_command, runs):
 
     options = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
-        outcome = locum_command(*FIT, "--outputs", "drag", "--scheduler", cluster.scheduler_address)
+        outcome = locum_command(*FIT, *DRAG, "--scheduler", cluster.scheduler_address)
         assert outcome.status == 0 and cluster.workers[0].state.executed_count > 1
 
 
@@ -229,7 +229,7 @@ def test_reports_and_exports(locum_command, runs):
 
 
 def test_a_model_can_be_thrown_away_for_its_summary(locum_command, runs):
-    outcome = locum_command(*FIT, "--outputs", "drag", "-o", os.devnull)
+    outcome = locum_command("fit", "runs.csv", *DRAG, "--technique", "pce", "-o", os.devnull)
     assert outcome.status == 0 and "better than the mean" in outcome.out
 
 

@@ -13,16 +13,6 @@ from locum.tables import Reading, table_pieces, text, write_csv
 NAMES = ["mach", "débit", "alloy", "cl"]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "runs.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, **options)
-
-    return read
-
-
 def runs(rows):
     rng = np.random.default_rng(0)
     values = [rng.random(rows), rng.normal(0, 1e4, rows), np.resize(["steel", "ti"], rows), rng.normal(size=rows)]
@@ -61,10 +51,6 @@ REWRITES = {
     "separator line": lambda f: "sep=;\n" + f.to_csv(index=False, sep=";"),
     "group titles": lambda f: "inputs,,,outputs\n" + f.to_csv(index=False),
     "header in comment": lambda f: "# solver 4.2\n# step: 1 2 3\n#\n# " + f.to_csv(index=False, sep=" "),
-    "tecplot": lambda f: (
-        'TITLE = "a"\nVARIABLES = "mach", "débit", "alloy", "cl"\nZONE T=a I=9 F=POINT\n'
-        + f.to_csv(index=False, header=False, sep=" ")
-    ),
     "units": lambda f: with_line(f.to_csv(index=False), 1, "-,m3/s,,-"),
     "units with ones": lambda f: with_line(f.to_csv(index=False), 1, "1,m3/s,1,1"),
     "units in brackets": lambda f: with_line(f.to_csv(index=False), 1, "[Ma],[cumec],[name],[coefficient]"),
@@ -113,6 +99,13 @@ def test_floats_of_any_size_are_written_and_read_exactly(read):
         ("name\tx\ncase 1\t5\n", {"name": ["case 1"], "x": [5]}),
         ('note,x\n"two\n# lines",1\n"6,2\nb,3\n', {"note": ["two\n# lines", '"6', "b"], "x": [1, 2, 3]}),
         (" 1 1 fixed Re\n Ncrit = 9\n\n a b\n -- ---\n 1 2\n 3 4\n", {"a": [1, 3], "b": [2, 4]}),
+        ("x y z\n 1.5E+00-2.5E-01-3.5E+00\n 1 2 3\n", {"x": [1.5, 1], "y": [-0.25, 2], "z": [-3.5, 3]}),
+        ("x,y,note\n1,2\n3,4,odd\n", {"x": [1, 3], "y": [2, 4], "note": [None, "odd"]}),
+        (
+            "alloy,x,y\nsteel,NA,NA\nti,1,2\nti,3,4\n",
+            {"alloy": ["steel", "ti", "ti"], "x": [np.nan, 1, 3], "y": [np.nan, 2, 4]},
+        ),
+        ("a = 1\nb = 2\nc = 3\nx y z\n1 2 3\n", {"x": [1], "y": [2], "z": [3]}),
         ("id,x\n9007199254740993,1\n", {"id": [9007199254740993], "x": [1]}),
     ],
 )
@@ -126,13 +119,15 @@ def test_particular_spellings(read, content, expected):
         ("x,y\n7,1.5,2\n8,2.5,3\n", "taken for a label", {"x": [1.5, 2.5], "y": [2, 3]}),
         ("1,2\n3,4\n", "column1", {"column1": [1, 3], "column2": [2, 4]}),
         ("x,y,z\n1,2,3\n4,5", r"line 3\) is cut short", {"x": [1], "y": [2], "z": [3]}),
-        ("x,y\n1\n4,5\n6,7\n", "lines 2 lack", {"x": [1, 4, 6], "y": [np.nan, 5, 7]}),
+        ("x,y,z\nleft,right,top\n1,2,3\n", "Line 1 has a name for each", {"left": [1], "right": [2], "top": [3]}),
         ("x,y\n1,2\nsolver diverged\n3,4\n", "lines 3 are", {"x": [1, 3], "y": [2, 4]}),
         ("x,y\n1,2\n#3,4\n", "lines 3 are", {"x": [1], "y": [2]}),
         ("run,y\na,2\nb,4\nTotal,6\n", "'Total'", {"run": ["a", "b"], "y": [2, 4]}),
         ("x,y\n1 mm,2\n3 mm,4\n", "numbers in mm", {"x": [1.0, 3.0], "y": [2, 4]}),
         ("# x y\n1 2\n# x z\n3 4\n", "2 tables", {"x": [3], "z": [4]}),
-        ("Re low\nx,y\n1,2\nRe high\nx,y\n3,4\n", "2 tables", {"x": [3], "y": [4]}),
+        ("Re low\nx,y\n1,2\nRe high\nx,y\n3,4\n", "lines 4 are", {"x": [1, 3], "y": [2, 4]}),
+        ("lo,hi\n0,9\nx,y,z\n1,2,3\n4,5,6\n", "2 tables", {"x": [1, 4], "y": [2, 5], "z": [3, 6]}),
+        ('"x" "y"\n"1" 0.5 2\n"2" 1.5 3\n', "taken for a label", {"x": [0.5, 1.5], "y": [2, 3]}),
     ],
 )
 def test_what_is_assumed_or_left_out_is_said(read, content, notice, expected):
@@ -150,8 +145,18 @@ def test_what_is_assumed_or_left_out_is_said(read, content, notice, expected):
         ("x,y\n1,failed\n2,failed\n3,failed\n4,1\n5,2\n", "line 2, column 'y': 'failed'"),
         ("x,y\n" + "1,2\n" * 99 + "3,oops\n", "line 101, column 'y'"),
         ("x,y\n1 mm,2\n3 m,4\n5 mm,6\n", "line 3, column 'x': '3 m'"),
-        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3, has 3 cells"),
-        ("x y z\n1 2 3\n4 6\n7 8 9\n", "line 3, has 2 cells"),
+        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
+        ("x y z\n1 2 3\n4 6\n7 8 9\n", "line 3 has 2 cells"),
+        ("x,y,z\n1,2,3\n4,6\n7,8,9\n", "line 3 has 2 cells"),
+        ("x y z\n1 2 3\n4 diverged\n7 8 9\n", "line 3 has 2 cells"),
+        ("x y z\n1 2 3\n4.00100.00200.00\n7 8 9\n", "line 3 has 1 cells"),
+        ("x y z\n1 2 3 4 5 6\n", "line 2 has 6 cells where the header has 3"),
+        ("step,y\n1,0.5,7\n2,0.6,8\n", "line 2 has 3 cells"),
+        ("a cl\n# Re low\n0 1\n2 3\n# Re high\n0 4\n2 5\n", "starts over in line 6"),
+        ("x,y\n1,2\nx,y,z\n3,4,5\n6,7,8\n", "header changes from x, y to x, y, z above line 4"),
+        ("x,y\n1,2\n3,4\n\nstat,mean\n2,3\n", "several tables"),
+        ("x y\n1 2\n\nsolver restarted\n3 4\n5 6\n", "several tables"),
+        ("x,y\ns,N\n1,2\nx,y\ns,kN\n3,4\n", "unit of y changes above line 6"),
         ("x\ty\n1,234\t1\n", "could be 1.234 or 1234"),
         ("x;y\n12.000;0,5\n", "could be 12.000 or 12000"),
         ("x,x\n1,2\n", "ambiguous"),
@@ -177,29 +182,37 @@ def test_each_remedy_works(read):
         read("mach,y\n1,2\n", columns=["mahc"])
 
 
-LOG = """# ,P1 - span [m]
-Name,P1
-DP 0,1
-# An edit invalidated these results.
-# ,P1 - span [m],P2 - mass [kg]
-Name,P1,P2
-DP 0,2,20
-# An edit invalidated these results.
-DP 0,3,30
-DP 1,4,40
-"""
+def history(start, end, separator=" "):
+    return "".join(f"{i}{separator}{i}.25{separator}{i}.5\n" for i in range(start, end))
 
 
-def test_invalidated_runs_are_left_out_unless_asked_for(read):
-    with pytest.warns(LocumWarning, match="invalidated"):
-        valid = read(LOG)
-        assert read(LOG, block=1)["P1"].tolist() == [1]
-        assert read(LOG, block=2)["P1"].tolist() == [2, 3, 4]
-    assert valid["P1"].tolist() == [3, 4]
-    assert valid.attrs["labels"] == {"P1": "span [m]", "P2": "mass [kg]"}
-    assert read(LOG, block="all")["P1"].tolist() == [1, 2, 3, 4]
-    with pytest.raises(LocumError, match="no block 3"):
-        read(LOG, block=3)
+@pytest.mark.filterwarnings("ignore::locum.LocumWarning")
+@pytest.mark.parametrize("separator", [" ", ","])
+@pytest.mark.parametrize("mark", ["", "# "])
+@pytest.mark.parametrize("between", ["", "\n", "# restart\n", "Restarting from checkpoint\n", "Restart at 52\n"])
+def test_a_header_repeated_after_a_restart_loses_no_row(read, between, mark, separator):
+    header = mark + separator.join(["step", "lift", "drag"]) + "\n"
+    table = read(header + history(0, 52, separator) + between + header + history(52, 60, separator))
+    assert table.to_dict("list") == {
+        "step": list(range(60)),
+        "lift": [i + 0.25 for i in range(60)],
+        "drag": [i + 0.5 for i in range(60)],
+    }
+
+
+def test_parts_are_joined_by_name_and_can_be_chosen(read):
+    content = "x,y\n1,10\n2,20\ny,x\n30,3\n"
+    assert read(content).to_dict("list") == {"y": [10, 20, 30], "x": [1, 2, 3]}
+    assert read(content, block=1).to_dict("list") == {"x": [1, 2], "y": [10, 20]}
+    assert read("x,y\n1,10\nx,z\n2,5\n", block="all").fillna(0).to_dict("list") == {
+        "x": [1, 2],
+        "z": [0, 5],
+        "y": [10, 0],
+    }
+
+
+def test_sweeps_that_a_column_tells_apart_are_one_table(read):
+    assert len(read("a,mach,cl\n0,0.3,1\n2,0.3,2\n# faster\n0,0.6,3\n2,0.6,4\n")) == 4
 
 
 def test_workbook_with_notes_a_title_and_an_offset(tmp_path):
@@ -259,7 +272,7 @@ def damaged(content, rng):
 
 def test_damaged_files_are_read_or_refused(read):
     rng = random.Random(0)
-    originals = [LOG, *(rewrite(runs(rows)) for rewrite in REWRITES.values() for rows in (2, 30))]
+    originals = [rewrite(runs(rows)) for rewrite in REWRITES.values() for rows in (2, 30)]
     outcomes = set()
     for _ in range(300):
         with warnings.catch_warnings(action="ignore", category=LocumWarning):

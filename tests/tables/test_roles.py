@@ -2,78 +2,123 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from locum import LocumError, LocumWarning
+from locum import LocumError, LocumWarning, design
 from locum.tables import Reading, roles
 from locum.tables.text import text_table
 
 RNG = np.random.default_rng(0)
-X = RNG.random(12)
+A, B, NOISE = RNG.random((3, 30))
+Y = np.sin(2 * A) + B**2
+SHUFFLED = RNG.permutation(30) + 1
 
 
 def table(**columns):
     return text_table(pd.DataFrame(columns).to_csv(index=False).encode(), "runs.csv", Reading())
 
 
-def test_labels_and_counters_are_no_inputs():
-    runs = table(
-        eval_id=np.arange(12)[::-1],
-        step=np.arange(1, 13),
-        Name=["DP 0", "DP 1"] * 6,
-        interface="NO_ID",
-        folder=[f"/runs/{i}" for i in range(12)],
-        blank=np.nan,
-        response_fn_2=X,
-        **{"Mach Number": X, "blade number": np.arange(3, 15), "case": [1, 2] * 6, "alloy": ["a", "b"] * 6},
-        y=X,
-    )
-    chosen = roles.default_inputs(runs, ["y"])
-    assert chosen.names == ["Mach Number", "blade number", "case", "alloy"]
-    assert chosen.left_out["interface"] == "constant text"
+def inputs(**columns):
+    runs = table(**columns)
+    return roles.default_inputs(runs, runs.number_frame(["y"])).names
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Reihenfolge", SHUFFLED),
+        ("StdOrder", SHUFFLED),
+        ("step", np.arange(30)),
+        ("serial", np.arange(501, 531)),
+        ("job_id", 7 * SHUFFLED**2),
+        ("run", np.resize([1, 2, 3], 30)),
+        ("folder", [f"/runs/{i}" for i in range(30)]),
+        ("Name", ["DP 0", "DP 1"] * 15),
+        ("interface", "NO_ID"),
+        ("blank", np.nan),
+    ],
+)
+def test_labels_and_counts_that_explain_nothing_are_no_inputs(name, values):
+    assert inputs(**{name: values}, a=A, b=B, y=Y) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("ID", 20 + 10 * NOISE),
+        ("ID", SHUFFLED + 19),
+        ("ID", np.resize([20, 25, 32], 30)),
+        ("index", np.resize([1, 2, 3], 30)),
+        ("ribs", SHUFFLED),
+        ("ribs", np.arange(1, 31)),
+    ],
+)
+def test_a_column_that_affects_the_output_is_an_input_whatever_its_name(name, values):
+    assert inputs(**{name: values}, a=A, b=B, y=Y + values / np.ptp(values)) == [name, "a", "b"]
+
+
+def test_an_input_without_effect_stays_an_input():
+    assert inputs(y1=A, y2=B, rpm=97 * SHUFFLED, y=A) == ["y1", "y2", "rpm"]
+
+
+def test_a_latin_hypercube_of_whole_numbers_is_all_inputs():
+    a, b, c = (RNG.permutation(30) + 1 for _ in range(3))
+    assert inputs(a=a, b=b, c=c, y=10 * a + b + c / 10) == ["a", "b", "c"]
+
+
+def test_a_count_through_a_grid_is_no_input():
+    a, b = np.indices((6, 5)).reshape(2, -1) / 4
+    assert inputs(n=np.arange(30), a=a, b=b, y=np.sin(5 * a * b)) == ["a", "b"]
 
 
 def test_a_sweep_through_whole_numbers_is_an_input_when_nothing_else_is():
-    assert roles.default_inputs(table(blades=np.arange(1, 13), y=X), ["y"]).names == ["blades"]
+    assert inputs(blades=np.arange(1, 31), y=NOISE) == ["blades"]
 
 
-def test_columns_after_an_output_draw_a_notice():
-    with pytest.warns(LocumWarning, match="columns cd are used as inputs"):
-        assert roles.default_inputs(table(alpha=X, cl=X, cd=X[::-1]), ["cl"]).names == ["alpha", "cd"]
-
-
-def test_columns_after_an_output_that_follow_from_the_inputs_are_results():
+def test_columns_that_follow_from_the_inputs_are_results():
+    with pytest.warns(LocumWarning, match="drag, moment are taken for results"):
+        assert inputs(a=A, b=B, y=Y, drag=A * B, moment=np.exp(A - B)) == ["a", "b"]
+    with pytest.warns(LocumWarning, match="drag are taken for results"):
+        assert inputs(a=A, b=B, drag=(A - 0.5) * (B - 0.5) + (A - 0.5) ** 2 - (B - 0.5) ** 2, y=Y) == ["a", "b"]
+    a, b = design([(0, 1)] * 2, 30).T
+    with pytest.warns(LocumWarning, match="sum, product are taken for results"):
+        assert inputs(sum=a + b, product=a * b, a=a, b=b, y=np.sin(a - b)) == ["a", "b"]
     alpha = np.linspace(-5, 10, 30)
-    results = {"cl": alpha / 10, "cd": alpha**2, "cm": np.sin(alpha / 3), "residual": np.resize(X, 30)}
-    for sweep in ({"alpha": alpha}, {"Time": np.arange(1, 31)}):
-        with pytest.warns(LocumWarning, match="cd, cm, residual are taken for results"):
-            assert roles.default_inputs(table(**sweep, **results), ["cl"]).names == list(sweep)
+    with pytest.warns(LocumWarning, match="cd are taken for results"):
+        assert inputs(cd=alpha**2, y=alpha / 10, alpha=alpha) == ["alpha"]
+    with pytest.warns(LocumWarning, match="cd are taken for results"):
+        assert inputs(Time=np.arange(1, 31), y=alpha / 10, cd=alpha**2) == ["Time"]
 
 
-@pytest.mark.parametrize("slow", [0, 1])
-def test_a_grids_input_after_an_output_stays_an_input(slow):
-    a, b = np.roll(np.indices((12, 12)).reshape(2, -1), slow, axis=0) / 10
-    with pytest.warns(LocumWarning, match="b are used as inputs"):
-        assert roles.default_inputs(table(a=a, y=a * b, b=b), ["y"]).names == ["a", "b"]
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"a": A, "b": B, "drag": A**2, "y": Y},
+        {"cl": np.arange(30) / 9, "alpha": np.arange(30) / 2, "y": np.arange(30) ** 2},
+        {"drag": (A - 0.5) * (B - 0.5), "a": A, "b": B, "y": Y},
+        {"a": A, "b": B, "y": Y, "seconds": NOISE},
+        {"a": A, "y": Y, "area": A**2, "b": B},
+        {"a": A, "b": B, "y": Y, "stalled": np.where(A > 0.5, "yes", "no")},
+        {"a": A, "n": SHUFFLED, "y": NOISE},
+    ],
+)
+def test_where_the_values_cannot_tell_the_user_is_asked(columns):
+    with pytest.raises(LocumError, match="--inputs"):
+        inputs(**columns)
 
 
-def test_a_complex_column_is_refused_only_when_chosen():
-    runs = table(k=X, f=X + 1j)
-    assert list(roles.real_frame(runs, ["k"])) == ["k"]
-    with pytest.raises(LocumError, match="'f' holds complex numbers"):
-        roles.real_frame(runs, ["k", "f"])
+def test_inputs_may_stand_after_the_output():
+    assert inputs(y=Y, a=A, b=B, c=NOISE) == ["a", "b", "c"]
+    assert inputs(a=A, y=Y, b=B) == ["a", "b"]
+    for slow in (0, 1):
+        a, b = np.roll(np.indices((12, 12)).reshape(2, -1), slow, axis=0) / 10
+        assert inputs(a=a, y=a * b, b=b) == ["a", "b"]
 
 
-def test_a_marker_of_failed_runs_is_told_from_coarse_values():
-    marked = pd.DataFrame(np.where(np.arange(12)[:, None] < 4, -1, RNG.random((12, 2))))
-    assert roles.shared_value(marked) == roles.shared_value(marked[[0]]) == (-1, 4)
-    assert roles.shared_value(pd.DataFrame({"y": [1, 2, 3] * 9})) is None
-    assert roles.shared_value(pd.DataFrame({"y": X})) is None
+def test_what_a_format_defines_as_results_is_no_input():
+    log = b"# ,P1 - span [m],P2 - Stress Maximum [Pa],P3 - sag [m]\nP1,P2,P3\n0.5,7.5,1\n0.7,8.5,2\n"
+    runs = text_table(log, "log.csv", Reading())
+    assert roles.default_inputs(runs, runs.frame(["P3"])) == roles.DefaultInputs(["P1"], {"P2": "a result"})
 
 
 def test_categories_that_differ_by_a_slip_draw_a_notice():
     with pytest.warns(LocumWarning, match="'steel' and 'Steel.'"):
-        roles.notify_of_near_twins(pd.DataFrame({"alloy": ["steel", "ti", "Steel."], "x": 1}))
-
-
-def test_results_that_a_workbench_log_describes_are_no_inputs():
-    log = b"# ,P1 - span [m],P2 - Stress Maximum [Pa],P3 - sag [m]\nP1,P2,P3\n0.5,7.5,1\n0.7,8.5,2\n"
-    assert roles.default_inputs(text_table(log, "log.csv", Reading()), ["P3"]).names == ["P1"]
+        roles.notify_of_similar_categories(pd.DataFrame({"alloy": ["steel", "ti", "Steel."], "x": 1}))

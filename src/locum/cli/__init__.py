@@ -1,13 +1,18 @@
-"""The command line. A command is the function NAME of the module NAME, which imports nothing heavy."""
+"""The command line. Each command is a function in the module of the same name.
+
+These modules import heavy libraries only inside their functions, so that `locum --help` is instant.
+"""
 
 import atexit
 import gc
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from locum import __version__
 from locum.cli.console import showing_notices, tell
@@ -16,9 +21,25 @@ from locum.errors import LocumError
 COMMANDS = ("fit", "predict", "validate", "info", "sobol", "report", "export", "design", "run", "suggest", "serve")
 
 
+class _Command(TyperCommand):
+    """Refuses a repeated option, of which Typer would keep only the last. Options that take lists are combined."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            # A flag may be repeated, unless it has an opposite: --runs --no-runs.
+            repeatable = (
+                not isinstance(option, TyperOption) or option.multiple or (option.is_flag and not option.secondary_opts)
+            )
+            if count > 1 and not repeatable:
+                spellings = " or ".join([*option.opts, *option.secondary_opts])
+                raise LocumError(f"{spellings} is given {count} times, but takes one value. Give it only once.")
+        return super().parse_args(ctx, args)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command and exit: with status 2, and one message, after a mistake that the user can mend."""
-    if arguments is None:  # a process of its own, whose many imported objects are not worth searching for cycles
+    """Run one command and exit. A mistake that the user can mend gives one message and the exit status 2."""
+    if arguments is None:  # in a process of its own, searching the imported modules for cycles only wastes time
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     app = typer.Typer(
@@ -30,10 +51,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     app.callback()(_locum)
     for name in COMMANDS:
-        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+        app.command(name, cls=_Command)(getattr(import_module(f"{__name__}.{name}"), name))
     try:
         with showing_notices():
-            app(arguments, prog_name="locum")
+            app(arguments, prog_name="locum", windows_expand_args=False)  # `p_*` means columns, not files
     except LocumError as error:
         tell(f"Error: {error}")
         sys.exit(2)

@@ -1,16 +1,19 @@
 """Arguments that several commands share, and checks that are due before any long work."""
 
+import csv
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import typer
 
-from locum.errors import LocumError
-from locum.files import TABLE, replacing
+from locum.errors import LocumError, NameIndex, listing
+from locum.files import TABLE, FileKind, check_writable, replacing
 
 if TYPE_CHECKING:
     from locum.tables import Reading
@@ -23,7 +26,8 @@ CsvFile = Annotated[
 ]
 
 FailedValue = Annotated[
-    float | None, typer.Option(metavar="NUMBER", help="What a failed run has in every output, such as -1.")
+    list[str] | None,
+    typer.Option(metavar="NUMBER|none", help="What a failed run has for a result, such as -999. Repeatable."),
 ]
 
 Block = Annotated[
@@ -46,38 +50,72 @@ def reading_of(**given: Any) -> Reading:
     return Reading(**{option: value for option, value in given.items() if value is not None})
 
 
-def split_names(texts: Sequence[str] | None, known: Sequence[str] = ()) -> list[str]:
-    """The names in `a,b` lists. A known name may hold commas itself, as `Thrust (lbf, output)` does."""
-    folded = {name.casefold() for name in known}
-    names = []
-    for text in texts or ():
-        parts = text.split(",")
-        while parts:
-            spans = range(len(parts), 1, -1)
-            span = next((n for n in spans if ",".join(parts[:n]).strip().casefold() in folded), 1)
-            names.append(",".join(parts[:span]).strip())
-            parts = parts[span:]
-    return [name for name in names if name]
+def failed_values(given: object) -> list[float] | None:
+    """The numbers of `--failed-value`, or None for the word `none`."""
+    words = [str(word) for word in (given if isinstance(given, list | tuple) else [given])]
+    if [word.lower() for word in words] in (["none"], ["false"]):
+        return None
+    try:
+        return [float(word) for word in words]
+    except ValueError:
+        raise LocumError(
+            f"--failed-value takes numbers, or none, not {listing(words)}. Declare a word with --missing."
+        ) from None
 
 
-def check_destination(path: Path | None, *sources: Path | None) -> None:
-    """Refuse a result's path if it cannot be written, or if it is one of the command's other files."""
-    if path is None:
-        return
-    target = Path(os.path.realpath(path))
-    if target.is_char_device() or target.is_fifo():
+def select_names(
+    texts: Sequence[str], known: Sequence[str], what: str = "column", taken: Collection[str] = ()
+) -> list[str]:
+    """The names, as `known` spells them, in lists such as `a,b,p_*`. Each comes once, in the order given.
+
+    `*` stands for any text and `?` for any character, but a pattern skips the names that are `taken`. A known
+    name is never read as a pattern or a list, so it may hold those marks or commas, as `Thrust (lbf, output)` does.
+    """
+    index, names = NameIndex(known, what), []
+    longest = 1 + max((name.count(",") for name in known), default=0)
+    for text in texts:
+        parts, start = text.split(","), 0
+        while start < len(parts):
+            spans = (",".join(parts[start : start + count]) for count in range(longest, 1, -1))
+            name = next((span for span in spans if span in index), parts[start]).strip()
+            start += 1 + name.count(",")
+            if name not in index and {"*", "?"} & set(name):
+                names += _matching(name, [each for each in known if each not in taken], what)
+            elif name:
+                names.append(known[index.find(name)])
+    return list(dict.fromkeys(names))
+
+
+def _matching(pattern: str, known: Sequence[str], what: str) -> list[str]:
+    literal_brackets = pattern.replace("[", "[[]").casefold()  # as in `p_* [Pa]`
+    if names := [name for name in known if fnmatchcase(name.casefold(), literal_brackets)]:
+        return names
+    raise LocumError(f"No {what} matches {pattern!r}. Choose from: {listing(known, 20)}.")
+
+
+def check_destination(path: Path | None, *sources: Path | None, kind: FileKind | None = None) -> None:
+    """Refuse a result's path if it is one of the command's other files, or cannot take a file of this kind."""
+    if path is None or path.is_char_device() or path.is_fifo():
         return
     for source in filter(None, sources):
-        if target == Path(os.path.realpath(source)) or (
-            os.path.exists(target) and os.path.exists(source) and target.samefile(source)
-        ):
+        linked = os.path.exists(path) and os.path.exists(source) and path.samefile(source)
+        if linked or os.path.realpath(path) == os.path.realpath(source):
             raise LocumError(f"Writing {path} would overwrite {source}. Choose another name.")
-    if target.is_dir():
-        raise LocumError(f"Cannot write {path}: it is a folder. Give a file name.")
-    if not target.parent.is_dir():
-        raise LocumError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if not os.access(target.parent, os.W_OK | os.X_OK):
-        raise LocumError(f"Cannot write {path}: permission denied.")
+    if kind is not None:
+        check_writable(path, kind)
+
+
+def table_kind(description: str, accepts: Callable[[list[str]], bool]) -> FileKind:
+    """The CSV files whose header `accepts` takes. So a table of runs is not replaced by one of another purpose."""
+
+    def matches(path: Path) -> bool:
+        if not TABLE.matches(path):
+            return False
+        with path.open(encoding="utf-8-sig", newline="") as stream:
+            header, *rows = islice(filter(None, csv.reader(stream)), 2)
+        return not rows or accepts(header)
+
+    return FileKind(description, matches)
 
 
 @contextmanager

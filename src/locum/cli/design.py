@@ -1,9 +1,10 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from locum.cli.arguments import CsvFile, StudyFile, check_destination, csv_destination
+from locum.cli.arguments import CsvFile, StudyFile, check_destination, csv_destination, table_kind
 
 
 def design(
@@ -23,14 +24,17 @@ def design(
     from locum import designs
     from locum.cli.study_config import read_study
     from locum.inputs import InputSpace
-    from locum.tables import read_table, write_csv
+    from locum.tables import Reading, open_table, write_csv
 
     settings = read_study(study, {"initial": n, "seed": seed})
-    check_destination(output, study, existing, settings["journal"], settings.get("start"))
     inputs = settings["inputs"]
+    kind = table_kind("a table of this study's inputs alone", lambda names: set(names) <= set(inputs))
+    check_destination(output, study, existing, settings["journal"], settings.get("start"), kind=kind)
     categorical = [axis.name for axis in InputSpace.of(inputs).variables if axis.categories]
-    made = None if existing is None else read_table(existing, columns=list(inputs), text=categorical)
+    table = open_table(existing, Reading(text=categorical)) if existing else None
     count = settings.get("initial", 10 * len(inputs))
-    points = designs.design(inputs, count, method, existing=made, seed=settings.get("seed", 0))
+    with table.numbered_rows() if table else nullcontext():
+        made = table.frame(list(inputs)) if table else None
+        points = designs.design(inputs, count, method, existing=made, seed=settings.get("seed", 0))
     with csv_destination(output) as stream:
         write_csv(stream, points)

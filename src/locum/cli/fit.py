@@ -5,7 +5,9 @@ import typer
 
 from locum.cli.arguments import Block, Decimal, FailedValue, Missing, Separator, Sheet, Text, check_destination
 from locum.cli.console import show
+from locum.cli.report import write_report
 from locum.errors import LocumError
+from locum.files import MODEL, REPORT
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".parquet", ".toml")
 
@@ -17,9 +19,11 @@ def _names(description: str) -> typer.models.OptionInfo:
 def fit(
     context: typer.Context,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="The runs: CSV or other text, xlsx, Parquet.")],
-    outputs: Annotated[list[str] | None, _names("The columns to predict.")] = None,
+    outputs: Annotated[
+        list[str] | None, _names("The columns to predict. A pattern such as 'p_*' names several.")
+    ] = None,
     inputs: Annotated[
-        list[str] | None, _names("The columns to predict from. By default, all others but labels.")
+        list[str] | None, _names("The columns to predict from. By default, all but labels, run numbers and results.")
     ] = None,
     technique: Annotated[
         str | None, typer.Option(metavar="NAME", help="Such as gp or sparse_pce. By default, locum chooses.")
@@ -61,8 +65,8 @@ def fit(
     Ctrl-C ends the search and keeps the best model so far. A second Ctrl-C aborts.
     """
     output = output or _default_output(table)
-    check_destination(output, table, config)
-    check_destination(report, table, config, output)
+    check_destination(output, table, config, kind=MODEL)
+    check_destination(report, table, config, output, kind=REPORT)
     if output.suffix.lower() in _TABLE_SUFFIXES:
         raise LocumError(f"{output} is named like a table, and is to be a model. End it in .locum.")
     if report is not None:
@@ -73,14 +77,18 @@ def fit(
     from locum.cli.fit_config import read_settings
     from locum.cli.fit_table import fit_table
     from locum.cli.summary import show_summary
+    from locum.model import load
 
-    model = fit_table(table, read_settings(config, context.params))
+    settings = read_settings(config, context.params)
+    if "base" in settings:
+        check_destination(output, settings["base"])
+        settings["base"] = load(settings["base"])
+    model = fit_table(table, settings)
     model.save(output, runs=runs)
     show_summary(model)
     show(f"\nSaved {output}")
     if report is not None:
-        reporting.report(model, report)
-        show(f"Wrote {report}")
+        write_report(model, report)
 
 
 def _default_output(table: Path) -> Path:

@@ -7,8 +7,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from locum.cli.arguments import failed_values
 from locum.errors import LocumError, find_name
-from locum.model import fit, load
+from locum.model import fit
 from locum.tables import Reading
 from locum.techniques import technique_class
 from locum.training import Technique
@@ -20,19 +21,25 @@ _NAME_LISTS = ("outputs", "inputs", "cv_by", "text", "missing")
 
 
 def read_settings(path: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The options by the names that `locum.fit` has for them. `inputs` is a list of names, and what the file
-    says about them is under `distributions`."""
+    """The settings, under the names of `locum.fit`'s options.
+
+    `base` is a path. `inputs` is a list of names, and what the file says about them is under `distributions`.
+    """
     settings = {_KEYS[find_name(key, _KEYS, "setting")]: value for key, value in read_toml(path).items()}
     if isinstance(settings.get("inputs"), dict):
         settings["distributions"] = {name: spec for name, spec in settings["inputs"].items() if spec != {}}
         settings["inputs"] = list(settings["inputs"])
     if path is not None and "base" in settings:
-        settings["base"] = load(path.parent / str(settings["base"]))
+        settings["base"] = path.parent / str(settings["base"])
     settings |= {key: value for key, value in given.items() if key in _KEYS and value not in (None, (), [])}
     for key in settings.keys() & _NAME_LISTS:
         values = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
         settings[key] = [str(value) for value in values]
     settings = with_nones(settings)
+    if settings.get("failed_value") in ("auto", ("auto",), ["auto"]):
+        del settings["failed_value"]
+    elif "failed_value" in settings:
+        settings["failed_value"] = failed_values(settings["failed_value"])
     if str(settings.get("cv")).isdecimal():
         settings["cv"] = int(settings["cv"])
     if "cv" in settings and "cv_by" in settings:

@@ -1,9 +1,8 @@
 """Fitting a model to the columns of a table that the settings name."""
 
-import re
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
@@ -11,58 +10,61 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from locum.cli.arguments import split_names
+from locum.cli.arguments import select_names
 from locum.cli.console import tell
 from locum.cli.fit_config import FIT_OPTIONS, reading_in
-from locum.errors import LocumError, LocumWarning, find_name, listing, notify, optional_module
+from locum.errors import LocumError, LocumWarning, NameIndex, listing, notify, optional_module
 from locum.model import Model, fit
 from locum.tables import Table, open_table, roles
+from locum.tables.table import naming_file
 from locum.training.tasks import interrupted_since, keeping_best_on_interrupt
-
-_NAMES_ROWS = re.compile(r"\b[Rr]ows?(\(s\))?:? \d|: \d+(, \d+)*( and \d+ more)?\.$")
 
 
 def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
     """The model, with what was done to the table added to its details."""
-    with _kept_notices() as notices:
+    with _recording_notices() as notices:
         table = open_table(path, reading_in(settings))
-        outputs = _outputs(table, settings)
-        extras = _extra_columns(settings, table)
-        inputs, left_out = _inputs(table, settings, outputs, extras)
-        x, y = (roles.real_frame(table, inputs), roles.output_frame(table, outputs, settings.get("failed_value")))
-        roles.notify_of_near_twins(x)
-        if not settings.keys() & {"cv", "cv_by"} and (run := roles.run_column(table, [*inputs, *outputs])):
+        y = table.number_frame(_outputs(table, settings))
+        inputs, left_out = _inputs(table, settings, y)
+        x = table.real_frame(inputs)
+        roles.notify_of_similar_categories(x)
+        if not settings.keys() & {"cv", "cv_by"} and (run := roles.run_column(table, x, list(y))):
             settings = {**settings, "cv_by": [run]}
             notify(f"Rows that share a {run!r} are one run, so they are held out together. --cv 5 undoes that.")
-    for name in table.find(table.reading.text):
-        if name in inputs:
-            x[name] = x[name].astype("category")
+    x = x.astype({name: "category" for name in table.find(table.reading.text) if name in x})
     options = {key: settings[key] for key in FIT_OPTIONS if key in settings}
-    options |= _from_columns(settings, table, inputs, outputs)
+    options |= _from_columns(settings, table, inputs, list(y))
     stated = settings.get("distributions", {})
-    options["inputs"] = {name: spec for name, spec in stated.items() if table.find([name])[0] in inputs} or None
-    counting = f"Rows are counted from 0: row 0 is line {table.lines[0]} of {path.name}."
+    options["inputs"] = {name: spec for name, spec in stated.items() if table.find([name])[0] in x} or None
+    y = y.mask(y.isin(settings.get("failed_value") or []))
     began = time.time()
-    try:
-        with dask_client(settings.get("scheduler")) as executor, keeping_best_on_interrupt():
-            model = fit(x, y.iloc[:, 0] if len(outputs) == 1 else y, **options, executor=executor, progress=True)
-    except LocumError as error:
-        raise LocumError(f"{error} {counting}" if _NAMES_ROWS.search(str(error)) else error) from error
+    with dask_client(settings.get("scheduler")) as executor, keeping_best_on_interrupt(), table.numbered_rows():
+        model = fit(x, y.squeeze(axis="columns"), **options, executor=executor, progress=True)
     notices += model.details["notices"]
     if interrupted_since(began):
         notices.append("Ctrl-C ended the search early. The model is the best that was found by then.")
         notify(notices[-1])
-    if any(map(_NAMES_ROWS.search, model.details["notices"])):
-        notices.append(counting)
-        tell(counting)
-    about = {"file": path.name, "left_out": left_out, "units": dict(table.units), "labels": dict(table.labels)}
-    notices = [notice.replace(str(path), path.name) for notice in notices]  # a shared model names no folder
+    about: dict[str, Any] = {
+        "file": path.name,
+        "left_out": left_out,
+        "units": dict(table.units),
+        "labels": dict(table.labels),
+    }
+    about["numbering"] = {"word": table.row_word, "spans": _spans(table.lines)}
+    notices = [notice.replace(str(path), path.name) for notice in notices]  # a model may be shared: name no folder
     return replace(model, details=model.details | {"notices": notices, "table": about})
 
 
+def _spans(lines: np.ndarray) -> list[list[int]]:
+    """The first and last of each stretch of consecutive lines, which is short to store."""
+    return [[int(part[0]), int(part[-1])] for part in np.split(lines, np.flatnonzero(np.diff(lines) != 1) + 1)]
+
+
 @contextmanager
-def _kept_notices() -> Iterator[list[str]]:
+def _recording_notices() -> Iterator[list[str]]:
+    """A list that holds the block's notices once it has ended. They are shown as usual."""
     notices: list[str] = []
     try:
         with warnings.catch_warnings(record=True, action="always", category=LocumWarning) as caught:
@@ -73,26 +75,28 @@ def _kept_notices() -> Iterator[list[str]]:
             notify(notice)
 
 
-def _columns(table: Table, names: Sequence[str] | None) -> list[str]:
-    return list(dict.fromkeys(table.find(split_names(names, table.names))))
-
-
 def _outputs(table: Table, settings: Mapping[str, Any]) -> list[str]:
-    if outputs := _columns(table, settings.get("outputs")):
-        return outputs
-    raise LocumError(f"Name the columns to predict with --outputs. {table.source} has: {listing(table.names, 40)}.")
+    with naming_file(table.source):
+        all_others = settings.get("outputs") == ["*"]
+        inputs = select_names(settings.get("inputs", []), table.names) if all_others else []
+        outputs = select_names(settings.get("outputs", []), table.names, taken=set(inputs))
+    if not outputs:
+        raise LocumError(f"Name the columns to predict with --outputs. {table.source} has: {listing(table.names, 40)}.")
+    return outputs
 
 
-def _inputs(
-    table: Table, settings: Mapping[str, Any], outputs: list[str], extras: list[str]
-) -> tuple[list[str], dict[str, str]]:
+def _inputs(table: Table, settings: Mapping[str, Any], y: pd.DataFrame) -> tuple[list[str], dict[str, str]]:
+    """The inputs, and the reason why each other column is not used."""
+    extras = table.find(_named_in([settings.get(key) for key in ("weights", "noise_variance", "gradients")]))
     if "inputs" not in settings:
-        chosen = roles.default_inputs(table, outputs, extras)
+        chosen = roles.default_inputs(table, y.mask(y.isin(settings.get("failed_value") or [])), extras)
         return chosen.names, chosen.left_out
-    inputs = _columns(table, settings["inputs"])
-    if both := [name for name in inputs if name in outputs]:
+    with naming_file(table.source):
+        inputs = select_names(settings["inputs"], table.names, taken={*y, *extras})
+    if both := [name for name in inputs if name in y]:
         raise LocumError(f"{listing(both)} cannot be both an input and an output.")
-    return inputs, {name: "not asked for" for name in table.names if name not in {*inputs, *outputs, *extras}}
+    used = {*inputs, *y, *extras}
+    return inputs, {name: "not asked for" for name in table.names if name not in used}
 
 
 def _named_in(spec: object) -> list[str]:
@@ -102,21 +106,17 @@ def _named_in(spec: object) -> list[str]:
     return [spec] if isinstance(spec, str) else []
 
 
-def _extra_columns(settings: Mapping[str, Any], table: Table) -> list[str]:
-    return table.find(_named_in([settings.get(key) for key in ("weights", "noise_variance", "gradients")]))
-
-
 def _from_columns(settings: Mapping[str, Any], table: Table, inputs: list[str], outputs: list[str]) -> dict[str, Any]:
     """The options of `fit` that have a value for each row."""
 
     def column(spec: object) -> np.ndarray:
         if isinstance(spec, Real):
             return np.full(len(table.lines), spec, float)
-        return roles.number_frame(table, [str(spec)]).to_numpy()[:, 0]
+        return table.number_frame([str(spec)]).to_numpy()[:, 0]
 
     options: dict[str, Any] = {}
     if "cv_by" in settings:
-        options["cv"] = table.frame(_columns(table, settings["cv_by"]))
+        options["cv"] = table.frame(select_names(settings["cv_by"], table.names))
     if "weights" in settings:
         options["weights"] = column(settings["weights"])
     if (noise := settings.get("noise_variance")) is not None:
@@ -134,12 +134,14 @@ def _from_columns(settings: Mapping[str, Any], table: Table, inputs: list[str], 
 def _by_name(entries: object, names: list[str], what: str) -> list[Any]:
     if not isinstance(entries, dict):
         raise LocumError(f'Expected a table by {what}, as in gradients.cl.alpha = "column", not {entries!r}.')
-    found = {find_name(name, names, what): entry for name, entry in entries.items()}
+    index = NameIndex(names, what)
+    found = {index.find(name): entry for name, entry in entries.items()}
     return [found.get(position) for position in range(len(names))]
 
 
 @contextmanager
 def dask_client(address: str | None) -> Iterator[Any]:
+    """A client of the Dask scheduler at `address`, or None without one."""
     if address is None:
         yield None
         return

@@ -1,20 +1,36 @@
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from locum.cli.arguments import ModelFile, check_destination
 from locum.cli.console import show
+from locum.errors import numbered_rows
+from locum.files import REPORT
+
+if TYPE_CHECKING:
+    from locum.model import Model
 
 
 def report(
     model_file: ModelFile, target: Annotated[Path, typer.Argument(metavar="FILE", help="The HTML file to write.")]
 ) -> None:
     """Write a report on a model, as one HTML file."""
-    check_destination(target, model_file)
+    check_destination(target, model_file, kind=REPORT)
 
-    from locum import reporting
     from locum.model import load
 
-    reporting.report(load(model_file), target)
-    show(f"Wrote {target}")
+    write_report(load(model_file), target)
+
+
+def write_report(model: Model, path: Path) -> None:
+    """Write the report, with rows numbered as in the file that `locum fit` read."""
+    from locum import reporting
+
+    with ExitStack() as stack:
+        if numbering := model.details.get("table", {}).get("numbering"):
+            lines = [line for first, last in numbering["spans"] for line in range(first, last + 1)]
+            stack.enter_context(numbered_rows(lines, numbering["word"]))
+        reporting.report(model, path)
+    show(f"Wrote {path}")

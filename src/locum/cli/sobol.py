@@ -1,8 +1,9 @@
+import math
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from locum.cli.arguments import AsJson, ModelFile, split_names
+from locum.cli.arguments import AsJson, ModelFile, select_names
 from locum.cli.console import show, show_json, show_table
 from locum.errors import LocumError
 
@@ -43,19 +44,21 @@ def _groups(texts: list[str], names: list[str]) -> dict[str, list[str]]:
         name, _, members = text.partition("=")
         if not (name.strip() and members.strip()):
             raise LocumError(f"--group takes a name and its inputs, as in loads=P1,P2, not {text!r}.")
-        groups.setdefault(name.strip(), []).extend(split_names([members], names))
+        groups.setdefault(name.strip(), []).extend(select_names([members], names, "input"))
     return groups
 
 
 def _show_indices(indices: SobolIndices, validated: bool) -> None:
+    import numpy as np
+
     for output, own in indices.as_dict()["outputs"].items():
         if not own["variance"] > 0:
             show(f"{output}: constant\n")
             continue
-        error = max(own["first_error"] + own["total_error"])
+        error = np.fmax.reduce([0.0, *own["first_error"], *own["total_error"]])
         how = "exact for the model" if indices.exact else f"sampled to ±{error:.1g}"
         show(f"{output}: standard deviation {own['variance'] ** 0.5:.4g}; indices {how}")
-        order = sorted(range(len(indices.inputs)), key=lambda j, own=own: -own["total"][j])  # type: ignore[misc]
+        order = np.argsort(-np.fmax(own["first"], own["total"]), kind="stable")
         rows = [[indices.inputs[j], *(_cell(own, kind, j, validated) for kind in ("first", "total"))] for j in order]
         show_table(["input", "first order", "total"], rows)
         _show_pairs(indices.inputs, own["second"])
@@ -69,8 +72,10 @@ def _show_indices(indices: SobolIndices, validated: bool) -> None:
 
 
 def _cell(own: dict[str, Any], kind: str, j: int, validated: bool) -> str:
-    doubt = f" [{own[f'{kind}_low'][j]:.3f}, {own[f'{kind}_high'][j]:.3f}]" if validated else ""
-    return f"{own[kind][j]:.4f}{doubt}"
+    if math.isnan(own[kind][j]):
+        return "unknown"
+    interval = f" [{own[f'{kind}_low'][j]:.3f}, {own[f'{kind}_high'][j]:.3f}]" if validated else ""
+    return f"{own[kind][j]:.4f}{interval}"
 
 
 def _show_pairs(names: tuple[str, ...], second: list[list[float]]) -> None:

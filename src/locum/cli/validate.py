@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from locum.cli.arguments import AsJson, Block, Decimal, FailedValue, Missing, ModelFile, Separator, Sheet, reading_of
+from locum.cli import arguments
+from locum.cli.arguments import AsJson, Block, Decimal, FailedValue, Missing, ModelFile, Separator, Sheet
 from locum.cli.console import show, show_json
 
 
@@ -19,14 +20,17 @@ def validate(
     missing: Missing = None,
 ) -> None:
     """Measure a model's errors on a test set."""
-    from locum.cli.points import test_set
+    from locum.cli.points import validation_set
     from locum.cli.summary import show_errors
     from locum.model import load
+    from locum.tables import open_table
 
     model = load(model_file)
-    reading = reading_of(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing)
-    x, y = test_set(model, table, reading, failed_value)
-    errors = model.validate(x, y)
+    reading = arguments.reading_of(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing)
+    runs = open_table(table, reading)
+    with runs.numbered_rows():
+        x, y = validation_set(model, runs, arguments.failed_values(failed_value or []) or [])
+        errors = model.validate(x, y)
     if as_json:
         show_json(errors.as_dict())
     else:

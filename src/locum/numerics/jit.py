@@ -1,9 +1,12 @@
 """How locum's loops are compiled, and an `exp` that the compiler can vectorise."""
 
 import inspect
+import multiprocessing
 import sys
 import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, cast
 
 import numba
@@ -72,20 +75,31 @@ def exp(t: float) -> float:
     return p * two_to_k
 
 
-class _FirstCompilation(event.Listener):
-    """Explains the pause of a first run on a new machine."""
+class _CompilationNotice(event.Listener):
+    """Explains the pause of the first compilation, once for an installation.
 
-    said = False
+    Whichever process compiles first leaves a file in Numba's cache, so that workers and later commands stay silent.
+    """
 
     def on_start(self, started: event.Event) -> None:
-        ours = getattr(started.data["dispatcher"].py_func, "__module__", None) or ""
-        if not self.said and ours.startswith("locum."):
-            self.said = True
-            print("locum: compiling for this machine; later runs start at once.", file=sys.stderr)
+        if (started.data["dispatcher"].py_func.__module__ or "").startswith("locum."):
+            _announce_compilation()
 
     def on_end(self, ended: event.Event) -> None:
         pass
 
 
-first_compilation = _FirstCompilation()
-event.register("numba:compile", first_compilation)
+@cache
+def _announce_compilation() -> None:
+    try:
+        folder = numba.njit(cache=True)(exp.py_func).stats.cache_path  # type: ignore[attr-defined]
+        Path(folder, f"announced-{sys.implementation.cache_tag}-numba-{numba.__version__}").touch(exist_ok=False)
+        print("locum: compiling for this machine. Each part is compiled only once.", file=sys.stderr)
+    except FileExistsError:
+        pass
+    except RuntimeError, OSError:
+        if multiprocessing.parent_process() is None:
+            print("locum: compiling. Set NUMBA_CACHE_DIR to a writable folder to do so only once.", file=sys.stderr)
+
+
+event.register("numba:compile", _CompilationNotice())

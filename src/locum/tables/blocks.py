@@ -1,157 +1,177 @@
-"""From the blocks found in a file to the one table that is read."""
+"""The blocks of rows that a reader finds in a file, and which of them make up the table that is read."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from locum.errors import LocumError, listing
-from locum.tables.layout import Block
-from locum.tables.rows import SPACES, WIDE_SPACES, Row
-from locum.tables.spelling import is_number
-from locum.tables.table import Reading, Table, tidy_text
-
-SUMMARY_LABELS = ("total", "totals", "sum", "average", "mean", "min", "max", "std", "stdev")
-_INVALIDATED = re.compile("invalidated", re.IGNORECASE)  # the word in ANSYS Workbench's logs
+from locum.tables.rows import SPACES, Row
 
 
-def chosen_table(blocks: Sequence[Block], source: str, separator: str, reading: Reading) -> Table:
-    """The block that the user chose, or else the last, without the runs that the file disowns."""
-    if not blocks:
-        raise LocumError(f"{source} holds no table: it needs a row of column names, then a row for each run.")
-    if reading.block == "all":
-        return _joined([_table(block, source, separator, reading) for block in blocks])
-    choices = [str(number + 1) for number in range(len(blocks))]
-    choice = choices[-1] if reading.block is None else str(reading.block)
-    if choice not in choices:
-        raise LocumError(f"{source} has no block {choice}. Choose from: {listing(choices)}, all.")
-    block = blocks[int(choice) - 1]
-    notices = []
-    if reading.block is None and len(blocks) > 1:
-        disowned = any(_invalidation(earlier) for earlier in blocks[:-1])
-        notices.append(
-            f"{source} holds {len(blocks)} tables, of {listing(len(b.rows) for b in blocks)} rows"
-            f"{', and says that earlier results were invalidated' if disowned else ''}. Only the last is "
-            "read. Choose another by its number, or 'all', with block= (--block)."
-        )
-    if line := _invalidation(block):
-        later = [row for row in block.rows if row.line > line]
-        cut = reading.block is None and bool(later)
-        notices.append(
-            f"{source}, line {line}, says that the results above it were invalidated. These "
-            f"{len(block.rows) - len(later)} rows are {'left out' if cut else 'read all the same'}."
-        )
-        block = replace(block, rows=later) if cut else block
-    table = _table(block, source, separator, reading)
-    return replace(table, notices=[*notices, *table.notices], blocks=len(blocks))
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    """Consecutive rows under one header, with what the file says about them. Cells are still text."""
+
+    names: Sequence[str]
+    cells: Sequence[pa.ChunkedArray]  # column by column
+    lines: np.ndarray  # the line of each row in the file, counted from 1
+    separator: str = SPACES  # empty if the file is not text
+    units: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    conditions: Mapping[str, str] = field(default_factory=dict)  # what holds for every row, such as a zone's time
+    results: Collection[str] = ()  # the columns that the format defines as the solver's results
+    identifiers: Collection[str] = ()  # the columns that the format defines as names or numbers of rows
+    invalidations: Sequence[int] = ()  # lines which say that all results above them are out of date
+    unread: Sequence[int] = ()  # lines below the header that are left out
+    notices: Sequence[str] = ()
+    fault: str = ""  # why the block cannot be read, which matters only if it is chosen
 
 
-def _invalidation(block: Block) -> int:
-    """The last line that says that the block's results so far are void, or 0."""
-    return max((row.line for row in block.asides if _INVALIDATED.search(row.text)), default=0)
-
-
-def _table(block: Block, source: str, separator: str, reading: Reading) -> Table:
-    notices = _skipped(block, source)
-    rows = _without_summaries(block.rows, source, notices)
-    names, rows = _aligned(block, rows, source, separator, notices)
-    width = len(names)
+def columns_of(rows: Sequence[Row], width: int) -> list[pa.ChunkedArray]:
+    """The first `width` columns, with blanks where a row ends early."""
     padded = [row.cells if len(row.cells) >= width else [*row.cells, *[""] * width] for row in rows]
-    columns = [pa.chunked_array([column], pa.string()) for column in _transposed(padded, width)]
-    units = {tidy_text(name): unit for name, unit in zip(names, block.heading.units, strict=False) if unit}
-    lines = np.array([row.line for row in rows])
-    names, columns = named_columns(names, columns)
-    return Table(source, names, columns, lines, reading, separator, units, _labels(block), notices)
+    return [pa.chunked_array([[cells[i] for cells in padded]], pa.string()) for i in range(width)]
 
 
-def _transposed(rows: Sequence[Sequence[str]], width: int) -> list[list[str]]:
-    return [[row[i] for row in rows] for i in range(width)]
+def wrong_width(line: int, cells: int, names: int) -> str:
+    return (
+        f"line {line} has {cells} cells where the header has {names} names, so it is not certain which is which. "
+        "Look for a missing name or cell, or for a separator inside a cell."
+    )
 
 
-def named_columns(names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> tuple[list[str], list[pa.ChunkedArray]]:
-    """Drop the columns that have neither a name nor a value, and number the others that have no name."""
-    kept = [
-        (tidy_text(name) or f"column{i + 1}", cells)
-        for i, (name, cells) in enumerate(zip(names, columns, strict=True))
-        if name or any(cell.strip() for cell in cells.unique().to_pylist())
-    ]
-    return [name for name, _ in kept], [cells for _, cells in kept]
+def starts_over(first: Sequence[str], later: Sequence[str]) -> bool:
+    """Whether two columns begin with the same two different values, as two sweeps of one variable do."""
+    return len(set(first[:2])) == 2 and list(first[:2]) == list(later[:2])
 
 
-def _aligned(
-    block: Block, rows: list[Row], source: str, separator: str, notices: list[str]
-) -> tuple[Sequence[str], list[Row]]:
-    """Names and rows in which every cell lies under its own name."""
-    names = block.heading.names
-    if block.heading.fit == 0:
-        names = [""] * len(rows[0].cells)
-        notices.append(
-            f"{source}: no row above line {rows[0].line} has one name for each of its {len(names)} cells, "
-            "so the columns are called column1, column2 and so on."
-        )
-    elif all(len(row.cells) == len(names) + 1 for row in rows) and _are_row_labels(rows, len(names)):
-        notices.append(f"{source}: each row has one cell more than the header. The first is taken for a label.")
-        rows = [replace(row, cells=row.cells[1:]) for row in rows]
-    needed = Row(0, names).width or len(names)
-    short = [row for row in rows if len(row.cells) < needed]
-    if len(rows) > 1 and short == rows[-1:]:
-        notices.append(f"{source}: the last row (line {rows[-1].line}) is cut short, and is left out.")
-        rows, short = rows[:-1], []
-    wrong = [row for row in rows if len(row.cells) > len(names) and row.width > len(names)]
-    if separator in (SPACES, WIDE_SPACES):  # nothing shows which cell is absent
-        wrong += short
-    if wrong:
+def chosen_block(blocks: Sequence[Block], choice: int | str | None) -> Block:
+    """The block with the number `choice`, or all of them joined, or by default the file's main table."""
+    if not blocks:
+        raise LocumError("the file holds no table. It needs a row of column names, then a row for each run.")
+    if choice is None:
+        return _main_table(blocks)
+    if choice == "all":
+        return _joined(blocks)
+    numbers = [str(number + 1) for number in range(len(blocks))]
+    if str(choice) not in numbers:
+        raise LocumError(f"there is no block {choice}. Choose from: {listing(numbers)}, all.")
+    return _joined([blocks[int(choice) - 1]])
+
+
+def _main_table(blocks: Sequence[Block]) -> Block:
+    """The last block, joined with all that have the same names. Where that could be wrong, the user is asked."""
+    valid, notices = _without_invalidated(blocks)
+    parts = [block for block in valid if sorted(block.names) == sorted(valid[-1].names)]
+    others = [block for block in valid if sorted(block.names) != sorted(valid[-1].names)]
+    table = _joined(parts)
+    found = listing(f"{i + 1}: {len(block.lines)} rows from line {block.lines[0]}" for i, block in enumerate(blocks))
+    remedy = f"Choose one by its number ({found}), or 'all', with block= (--block)."
+    if repeat := next((part for part in parts[1:] if _is_another_case(parts[0], part)), None):
         raise LocumError(
-            f"{source}, line {wrong[0].line}, has {wrong[0].width} cells where the table has {len(names)} "
-            "columns. Look for a missing name or cell, or for a separator inside a cell."
+            f"the first column starts over in line {repeat.lines[0]}, and no column says how these rows differ "
+            f"from the earlier ones. The file may hold several tables. {remedy}"
         )
-    if short:
-        notices.append(f"{source}: lines {listing(row.line for row in short)} lack their last cells.")
-    return names, rows
+    if rival := next((other for other in others if _could_be_meant(other, table)), None):
+        raise LocumError(
+            f"the file holds several tables: the header changes from {listing(rival.names)} to "
+            f"{listing(table.names)} above line {parts[-1].lines[0]}. {remedy}"
+        )
+    if others:
+        notices.append(f"the file holds {len(blocks)} tables, and the last is read. {remedy}")
+    return replace(table, notices=[*notices, *table.notices])
 
 
-def _are_row_labels(rows: Sequence[Row], width: int) -> bool:
-    """R and other programs write a first column of distinct labels or row numbers, and give it no name."""
-    labels = {row.cells[0] for row in rows}
-    plain = all(label.isdigit() or not is_number(label) for label in labels)
-    return plain and len(labels) == len(rows) and any(row.cells[width] for row in rows)
+def _is_another_case(first: Block, later: Block) -> bool:
+    """Whether `later` repeats the sweep of `first` under conditions that only the text between them states."""
+    if first.conditions != later.conditions or first.names != later.names:
+        return False
+    if not starts_over(first.cells[0][:2].to_pylist(), later.cells[0][:2].to_pylist()):
+        return False
+    distinct = ((one.unique(), other.unique()) for one, other in zip(first.cells, later.cells, strict=True))
+    return not any(len(one) == len(other) == 1 and one != other for one, other in distinct)
 
 
-def _without_summaries(rows: list[Row], source: str, notices: list[str]) -> list[Row]:
-    """Leave out a spreadsheet's closing rows of totals and averages, which are no runs."""
-    end = len(rows)
-    while end > 0 and rows[end - 1].cells[0].lower().rstrip(":") in SUMMARY_LABELS:
-        end -= 1
-    if end == len(rows) or end == 0 or {r.cells[0] for r in rows[:end]} & {r.cells[0] for r in rows[end:]}:
-        return rows
-    labels = listing(f"{row.cells[0]!r} (line {row.line})" for row in rows[end:])
-    notices.append(f"{source}: the closing rows {labels} are taken for summaries and left out.")
-    return rows[:end]
+def _could_be_meant(other: Block, table: Block) -> bool:
+    """Whether an earlier block may be the table that the user wants, or a part of the last one."""
+    theirs, ours = ({name.casefold() for name in block.names} for block in (other, table))
+    # Between spaces, any sentence with as many words as there are columns looks like a header.
+    sentence = table.separator == SPACES and len(theirs) == len(ours) and not theirs & ours
+    return len(other.lines) > len(table.lines) or theirs <= ours or ours <= theirs or sentence
 
 
-def _skipped(block: Block, source: str) -> list[str]:
-    """Name the lines among the runs that are passed over, unless they are plainly comments."""
-    width = len(block.rows[0].cells)
-    lines = [row.line for row in block.asides if not row.is_comment or (len(row.cells) == width and row.has_values)]
-    return [f"{source}: lines {listing(lines)} are comments or free text, and are left out."] if lines else []
+def _without_invalidated(blocks: Sequence[Block]) -> tuple[list[Block], list[str]]:
+    """The rows after the last line that declares earlier results out of date, if there are any such rows."""
+    lines = [line for block in blocks for line in block.invalidations]
+    cut = max((line for line in lines if line < blocks[-1].lines[-1]), default=0)
+    kept, notices = [], []
+    for block in blocks:
+        if (start := int(np.searchsorted(block.lines, cut))) < len(block.lines):
+            kept.append(replace(block, cells=[cells[start:] for cells in block.cells], lines=block.lines[start:]))
+    if dropped := sum(int((block.lines < cut).sum()) for block in blocks):
+        notices.append(
+            f"line {cut} says that the results above it were invalidated, so these {dropped} rows are left out. "
+            "block='all' (--block all) reads them too."
+        )
+    if max(lines, default=0) > cut:
+        notices.append(f"line {max(lines)} says that even the last results were invalidated. No newer ones follow.")
+    return kept, notices
 
 
-def _labels(block: Block) -> dict[str, str]:
-    """Descriptions such as `P1 - height [mm]`, which ANSYS Workbench lists in a comment."""
-    pairs = (cell.partition(" - ") for row in block.preamble if row.is_comment for cell in row.cells)
-    return {name: label for name, _, label in pairs if label and name in block.heading.names}
+def _joined(blocks: Sequence[Block]) -> Block:
+    """One block from several, matched by name. The conditions that tell them apart become further columns."""
+    if fault := next((block.fault for block in blocks if block.fault), None):
+        raise LocumError(fault)
+    units: dict[str, str] = {}
+    for block in blocks:
+        if changed := [name for name, unit in block.units.items() if units.setdefault(name, unit) != unit]:
+            raise LocumError(
+                f"the unit of {listing(changed)} changes above line {block.lines[0]}. Convert to one unit."
+            )
+    columns = [_by_name(block) for block in blocks]
+    keys = list(dict.fromkeys(key for each in [columns[-1], *columns] for key in each))
+    cells = [[each.get(key) for each in columns] for key in keys]
+    conditions = [name for name in _distinguishing(blocks) if (name, 0) not in keys]
+    cells += [[_constant(block.conditions.get(name, ""), block) for block in blocks] for name in conditions]
+    return replace(
+        blocks[-1],
+        names=[*(name for name, _ in keys), *conditions],
+        cells=[_stacked(pieces, blocks) for pieces in cells],
+        lines=np.concatenate([block.lines for block in blocks]),
+        units=units,
+        conditions=dict.fromkeys(conditions, ""),
+        unread=[line for block in blocks for line in block.unread],
+        notices=list(dict.fromkeys(notice for block in blocks for notice in block.notices)),
+    )
 
 
-def _joined(tables: Sequence[Table]) -> Table:
-    """All blocks under the names of the last. A block that lacks a column has blanks there."""
+def _by_name(block: Block) -> dict[tuple[str, int], pa.ChunkedArray]:
+    """The columns by their name, and by how often that name came before."""
+    seen, columns = Counter[str](), {}
+    for name, cells in zip(block.names, block.cells, strict=True):
+        columns[name, seen[name]] = cells
+        seen[name] += 1
+    return columns
 
-    def column(table: Table, name: str) -> list[str]:
-        present = name in table.names
-        return table.cells[table.names.index(name)].to_pylist() if present else [""] * len(table.lines)
 
-    names = tables[-1].names
-    cells = [pa.chunked_array([column(table, name) for table in tables], pa.string()) for name in names]
-    lines = np.concatenate([table.lines for table in tables])
-    return replace(tables[-1], cells=cells, lines=lines, notices=[n for t in tables for n in t.notices])
+def _distinguishing(blocks: Sequence[Block]) -> list[str]:
+    """The conditions, in order, each of which tells blocks apart that those before it do not."""
+    chosen: list[str] = []
+    groups = 1
+    for name in dict.fromkeys(name for block in blocks for name in block.conditions):
+        count = len({tuple(map(block.conditions.get, [*chosen, name])) for block in blocks})
+        if count > groups:
+            chosen, groups = [*chosen, name], count
+    return chosen
+
+
+def _constant(text: str, block: Block) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.repeat(text, len(block.lines))])
+
+
+def _stacked(pieces: Sequence[pa.ChunkedArray | None], blocks: Sequence[Block]) -> pa.ChunkedArray:
+    filled = [_constant("", block) if piece is None else piece for piece, block in zip(pieces, blocks, strict=True)]
+    return pa.chunked_array([chunk for piece in filled for chunk in piece.chunks], pa.string())

@@ -1,214 +1,268 @@
-"""Where the tables lie among a file's rows: titles, names, units, runs, and later blocks."""
+"""The general reader's view of a file: which rows are titles, headers and runs.
+
+Every row below a header becomes a run, or is a comment, or is reported as left out. A run whose cells do not
+match the header's names makes its block unreadable.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from locum.tables.rows import DELIMITERS, SEPARATORS, Row, declares_names, spellings_of_names, split_rows
+import numpy as np
+
+from locum.errors import listing
+from locum.tables.blocks import Block, columns_of, starts_over, wrong_width
+from locum.tables.header import Header, Match, find_header
+from locum.tables.rows import DELIMITERS, SEPARATORS, Row, split_rows
 from locum.tables.spelling import is_number, is_unit, is_word
 
+SUMMARY_LABEL = re.compile(
+    r"(?:(?:grand )?totals?|sum|average|avg|mean|median|min(?:imum)?|max(?:imum)?|st(?:d|d?\.? ?dev))[.:]?", re.I
+)
 _SPACE = re.compile(r"[^\S\n]")
-_SAMPLE = 200  # rows enough to tell which columns hold numbers
+_FUSED_NUMBERS = re.compile(r"(?=.*\d\.)[-+.*\deEdD]+")  # fixed-width fields that are full, or overflow
+_SAMPLE_ROWS = 200  # enough to tell which columns hold numbers
 
 
 @dataclass(frozen=True)
-class Heading:
-    """Column names. `fit` is 2 if there is one for each cell, 1 if nearly so, and 0 if none were found."""
-
-    names: Sequence[str]
-    fit: int
-    line: int = 0
-    units: Sequence[str] = ()
-    in_comment: bool = False
-
-
-@dataclass
-class Block:
-    """One table: its heading, the rows above it since the block before, and the rows below it."""
-
-    heading: Heading
-    preamble: list[Row]
-    rows: list[Row] = field(default_factory=list)
-    asides: list[Row] = field(default_factory=list)  # comments and prose among the rows or after them
-
-
-@dataclass(frozen=True)
-class _Pattern:
-    """What the file's commonest rows look like."""
+class _TypicalRow:
+    """The commonest width among the rows with numbers, how many have it, and which columns hold the numbers."""
 
     width: int
-    numeric: tuple[int, ...]
     count: int
+    numeric: tuple[int, ...]
 
     @staticmethod
-    def of(rows: Sequence[Row]) -> _Pattern:
+    def of(rows: Sequence[Row]) -> _TypicalRow:
         runs = [row for row in rows if not row.is_comment and row.has_values]
         if not runs:
-            return _Pattern(0, (), 0)
-        # Ties go to the later width: what precedes a table is longer than what follows it.
+            return _TypicalRow(0, 0, ())
+        # Ties go to the later width, since more text precedes a table than follows it.
         width, count = Counter(len(row.cells) for row in reversed(runs)).most_common(1)[0]
-        typical = [row.cells for row in runs if len(row.cells) == width][-_SAMPLE:]
-        columns = enumerate(zip(*typical, strict=True))
+        sample = [row.cells for row in runs if len(row.cells) == width][-_SAMPLE_ROWS:]
+        columns = enumerate(zip(*sample, strict=True))
         numeric = tuple(i for i, cells in columns if sum(map(is_number, cells)) >= sum(map(is_word, cells)))
-        return _Pattern(width, numeric, count)
+        return _TypicalRow(width, count, numeric)
 
     def is_run(self, row: Row) -> bool:
-        """Whether the row has more numbers than words where the commonest rows have numbers."""
+        """Whether the row has more numbers than words in the columns of numbers."""
         if row.is_comment or not row.has_values:
             return False
         cells = [row.cells[i] for i in self.numeric if i < len(row.cells)]
         words = sum(map(is_word, cells))
-        units = words > 0 and all(is_unit(cell) for cell in cells if cell)  # where 1 means no dimension
+        units = words > 0 and all(is_unit(cell) for cell in cells if cell)  # among units, 1 means no dimension
         return sum(map(is_number, cells)) > words and not units
 
 
+@dataclass
+class _Draft:
+    """A block whose rows are being collected."""
+
+    header: Header
+    width: int
+    rows: list[Row] = field(default_factory=list)
+    unread: list[int] = field(default_factory=list)
+
+    def sort_in(self, rows: Sequence[Row], titles: bool = False) -> None:
+        """Take in rows that are not plainly runs. A spoilt run is kept, so that its fault is named later.
+
+        `titles` says that a header follows, so that a line of words is more likely a title than a failed run.
+        """
+        for row in rows:
+            full = len(row.cells) == self.width
+            if row.cells in (self.header.names, self.header.units):
+                continue
+            if row.is_comment:
+                self.unread += [row.line] if full and row.has_values else []  # a run that was commented out
+            elif _is_mostly_numbers(row) or (
+                full and not titles and (row.has_values or row.width > 1 or self.width == 1)
+            ):
+                self.rows.append(row)
+            else:
+                self.unread.append(row.line)
+
+    def is_ended_by(self, header: Header, run: Row) -> bool:
+        """Whether `header` heads a new block, and is not a remark or a spoilt run that only looks like one."""
+        if header.match < Match.EXACT:
+            return False
+        if not self.header.match or len(run.cells) != self.width:
+            return True
+        if header.in_comment and not self.header.in_comment:
+            return set(header.names) == set(self.header.names)
+        set_apart = header.line > self.rows[-1].line + 1
+        return set_apart or bool(set(header.names) & set(self.header.names) - {""})
+
+
 def choose_separator(lines: Sequence[str]) -> str:
-    """The separator under which most rows agree in width and a row of names fits them."""
+    """The separator under which most rows agree in width and a header matches them."""
     text = "\n".join(lines)
-    # Under a separator that never occurs, the table has one column. The first of those stands for all.
+    # Every separator that never occurs gives the same table of one column, so one of them is enough to try.
     absent = [each for each in SEPARATORS if each not in text and (each in DELIMITERS or not _SPACE.search(text))]
     trials = {each: split_rows(lines, each) for each in SEPARATORS if each not in absent[1:] or each == ","}
-    patterns = {separator: _Pattern.of(rows) for separator, rows in trials.items()}
-    most = max(pattern.count for pattern in patterns.values())
+    typical = {separator: _TypicalRow.of(rows) for separator, rows in trials.items()}
+    most = max(each.count for each in typical.values())
 
     def merit(separator: str) -> tuple[int, ...]:
-        rows, pattern = trials[separator], patterns[separator]
+        rows = trials[separator]
         if most == 0:  # a table of words only
-            return (len({len(row.cells) for row in rows}) == 1 and len(rows[0].cells) > 1, separator == ",")
-        blocks = _blocks(rows, separator, pattern) if 2 * pattern.count >= most else []
-        fit = max(blocks, key=lambda block: len(block.rows)).heading.fit if blocks else -1
-        return (fit, pattern.width > 1)
+            return len({len(row.cells) for row in rows}) == 1 and len(rows[0].cells) > 1, separator == ","
+        drafts = _drafts(rows, separator, typical[separator]) if 2 * typical[separator].count >= most else []
+        match = max(drafts, key=lambda draft: len(draft.rows)).header.match if drafts else -1
+        return match, typical[separator].width > 1
 
     return max(trials, key=merit)
 
 
 def find_blocks(rows: Sequence[Row], separator: str) -> list[Block]:
-    """The tables among `rows`, in order. There are none if no row lies under a heading."""
-    pattern = _Pattern.of(rows)
-    blocks = _blocks(rows, separator, pattern)
+    """The blocks among `rows`, in order."""
+    drafts = _drafts(rows, separator, _TypicalRow.of(rows))
     plain = [row for row in rows if not row.is_comment]
-    if not blocks and len(plain) > 1 and len({len(row.cells) for row in plain}) == 1:
-        return [Block(Heading(plain[0].cells, 2, plain[0].line), [], plain[1:])]  # words only
-    return blocks
+    if not drafts and len(plain) > 1 and len({len(row.cells) for row in plain}) == 1:  # words only
+        drafts = [_Draft(Header(plain[0].cells, Match.EXACT, plain[0].line), len(plain[0].cells), plain[1:])]
+    return [_block(draft, separator) for draft in drafts]
 
 
-def _blocks(rows: Sequence[Row], separator: str, pattern: _Pattern) -> list[Block]:
-    blocks: list[Block] = []
-    above: list[Row] = []
-    for row in rows:
-        if blocks and not above and _continues(blocks[-1], row):
-            blocks[-1].rows.append(row)
-        elif not pattern.is_run(row):
-            above.append(row)
-        else:
-            heading = _heading(above, row, separator)
-            if blocks and not _starts_block(heading, above, blocks[-1]):
-                _extend(blocks[-1], above)
-            else:
-                if blocks:
-                    _extend(blocks[-1], [line for line in above if line.line < heading.line])
-                blocks.append(_open(heading, above, row))
-            blocks[-1].rows.append(row)
+def _drafts(rows: Sequence[Row], separator: str, typical: _TypicalRow) -> list[_Draft]:
+    drafts: list[_Draft] = []
+    above: list[Row] = []  # the rows since the last run
+    for position, row in enumerate(rows):
+        follows_run = drafts and not above and not row.is_comment and len(row.cells) == drafts[-1].width
+        if follows_run and (is_number(row.cells[0]) or typical.is_run(row)):
+            drafts[-1].rows.append(row)
+        elif typical.is_run(row):
+            _place(drafts, above, rows[position : position + 2], separator)
             above = []
-    if blocks:
-        _extend(blocks[-1], above)
-    return [_with_numeric_names(block, pattern) for block in _without_preambles(blocks)]
+        else:
+            above.append(row)
+    if drafts:
+        drafts[-1].sort_in(above)
+    while len(drafts) > 1 and _is_preamble(drafts[0], drafts[1]):
+        del drafts[0]
+    return [_with_numeric_names(draft, typical) for draft in drafts]
 
 
-def _continues(block: Block, row: Row) -> bool:
-    """The quick test that settles nearly every row."""
-    return not row.is_comment and len(row.cells) == len(block.rows[-1].cells) and row.has_values
+def _place(drafts: list[_Draft], above: Sequence[Row], runs: Sequence[Row], separator: str) -> None:
+    """Add the first of `runs`, and the text `above` it, to the last draft or to a new one."""
+    run, last = runs[0], drafts[-1] if drafts else None
+    repeated = max((i for i, row in enumerate(above) if last and row.cells == last.header.names), default=0)
+    header = find_header(above[repeated:], run, separator)
+    text = [row for row in above if not last or row.cells not in (last.header.names, last.header.units)]
+    if last is None or (text and last.is_ended_by(header, run)):
+        if last:
+            last.sort_in([row for row in above if row.line < header.line], titles=True)
+        drafts.append(_Draft(header, len(run.cells)))
+        if header.match:
+            drafts[-1].sort_in([row for row in above if row.line > header.line])
+        else:  # the row above may be a failed run, or a header with numbers for names
+            drafts[-1].sort_in([row for row in above[-1:] if row.has_values and len(row.cells) == len(run.cells)])
+    else:
+        count = len(last.rows)
+        last.sort_in(above)
+        first_cells = ([row.cells[0] for row in rows] for rows in (last.rows[:2], runs))
+        if text and len(last.rows) == count and is_number(run.cells[0]) and starts_over(*first_cells):
+            drafts.append(_Draft(last.header, last.width))
+    drafts[-1].rows.append(run)
 
 
-def _open(heading: Heading, above: list[Row], first: Row) -> Block:
-    """A block with the rows that lie between its names and its first sound run, such as failed runs."""
-    block = Block(heading, above)
-    below = [row for row in above if row.line > heading.line and not row.is_comment]
-    if heading.fit == 0:
-        below = [row for row in below[-1:] if row.has_values and len(row.cells) == len(first.cells)]
-    block.rows += [row for row in below if row.has_values and row.cells != heading.units]
-    return block
+def _is_mostly_numbers(row: Row) -> bool:
+    starts_with_number = is_number(row.cells[0]) or _FUSED_NUMBERS.fullmatch(row.cells[0]) is not None
+    return starts_with_number or 2 * sum(map(is_number, row.cells)) > row.width
 
 
-def _extend(block: Block, rows: Sequence[Row]) -> None:
-    """Add rows that are no sound runs. Those of the table's width stay, so that their words are named."""
-    for row in rows:
-        if row.cells in (block.heading.names, block.heading.units):
-            continue
-        fits = not row.is_comment and len(row.cells) == len(block.rows[-1].cells)
-        (block.rows if fits and (row.has_values or row.width > 1) else block.asides).append(row)
-
-
-def _starts_block(heading: Heading, above: Sequence[Row], last: Block) -> bool:
-    if heading.fit == 0 or (heading.in_comment and last.heading.fit and not last.heading.in_comment):
-        return False
-    if list(heading.names) == list(last.heading.names):  # files joined end to end are one table
-        return any(row.line < heading.line for row in above)
-    set_apart = heading.line > last.rows[-1].line + 1 and not heading.in_comment and heading.fit == 2
-    return set_apart or last.heading.fit == 0 or bool(set(heading.names) & set(last.heading.names) - {""})
-
-
-def _without_preambles(blocks: list[Block]) -> list[Block]:
+def _is_preamble(first: _Draft, second: _Draft) -> bool:
     """A few numbers without names, above a table that has them, describe that table."""
-    if len(blocks) > 1 and blocks[0].heading.fit == 0 and len(blocks[0].rows) < len(blocks[1].rows):
-        return blocks[1:]
-    return blocks
+    like_runs = first.width == second.width and not any(map(is_word, first.rows[0].cells))
+    nameless = first.header.match < Match.EXACT <= second.header.match
+    return nameless and len(first.rows) <= len(second.rows) and not like_runs
 
 
-def _with_numeric_names(block: Block, pattern: _Pattern) -> Block:
-    """Take a first row such as `mach, 100, 200` for names: it has words where later rows have numbers."""
-    first = block.rows[0]
-    words = any(is_word(first.cells[i]) for i in pattern.numeric if i < len(first.cells))
-    if block.heading.fit or len(block.rows) == 1 or not words:
-        return block
-    return Block(Heading(first.cells, 2, first.line), block.preamble, block.rows[1:], block.asides)
+def _with_numeric_names(draft: _Draft, typical: _TypicalRow) -> _Draft:
+    """Take a first row such as `mach, 100, 200` for the header: it has words where later rows have numbers."""
+    first = draft.rows[0]
+    words = any(is_word(first.cells[i]) for i in typical.numeric if i < len(first.cells))
+    if draft.header.match == Match.EXACT or len(draft.rows) == 1 or not words or len(first.cells) != draft.width:
+        return draft
+    return replace(draft, header=Header(first.cells, Match.EXACT, first.line), rows=draft.rows[1:])
 
 
-def _heading(above: Sequence[Row], run: Row, separator: str) -> Heading:
-    """The nearest row above `run` that names its cells. One that is no comment is preferred."""
-    declared = [row for row in above if declares_names(row)]
-    plain = [row for row in above if not row.is_comment]
-    comments = [row for row in above if row.is_comment][-3:]
-    options = [_nearest_heading(rows, run, separator) for rows in (declared, plain, comments)]
-    return max(options, key=lambda heading: heading.fit)
+def _block(draft: _Draft, separator: str) -> Block:
+    names, unread, notices = draft.header.names, list(draft.unread), []
+    rows, summaries = _split_off_summaries(draft.rows)
+    if unread:
+        notices.append(f"lines {listing(unread)} are comments or free text, and are left out.")
+    if summaries:
+        labels = listing(f"{_label(row)!r} (line {row.line})" for row in summaries)
+        notices.append(f"the closing rows {labels} are taken for summaries and left out.")
+    if draft.header.rival_line:
+        notices.append(
+            f"line {draft.header.line} is taken for the header. Line {draft.header.rival_line} has a name for each "
+            "column too: if that is the header, delete the other."
+        )
+    if not draft.header.match:
+        names = [""] * draft.width
+        notices.append(
+            f"no row above line {rows[0].line} has one name for each of its {len(names)} cells, so the columns "
+            "are called column1, column2 and so on."
+        )
+    elif _have_row_labels(rows, len(names)):
+        notices.append("each row has one cell more than the header. The first is taken for a label.")
+        rows = [replace(row, cells=row.cells[1:]) for row in rows]
+    wrong = _mismatched(rows, names, separator)
+    if len(rows) > 1 and wrong == rows[-1:] and len(wrong[0].cells) < len(names):
+        notices.append(f"the last row (line {rows[-1].line}) is cut short, and is left out.")
+        rows, wrong, unread = rows[:-1], [], [*unread, rows[-1].line]
+    return Block(
+        names=names,
+        cells=columns_of(rows, len(names)),
+        lines=np.array([row.line for row in rows]),
+        separator=separator,
+        units={name: unit for name, unit in zip(names, draft.header.units, strict=False) if unit},
+        unread=unread,
+        notices=notices,
+        fault=wrong_width(wrong[0].line, wrong[0].width, len(names)) if wrong else "",
+    )
 
 
-def _nearest_heading(rows: Sequence[Row], run: Row, separator: str) -> Heading:
-    headings = [Heading((), 0)]
-    for row in rows:
-        names = max(spellings_of_names(row, separator), key=lambda names: _fit(names, run))
-        fit = _fit(names, run)
-        last = headings[-1]
-        if last.fit and not last.units and _are_units_of(row.cells, last.names):
-            headings[-1] = Heading(last.names, last.fit, last.line, row.cells, last.in_comment)
-        elif fit:
-            headings.append(Heading(names, fit, row.line, in_comment=row.is_comment))
-    return max(reversed(headings), key=lambda heading: heading.fit)
+def _mismatched(rows: Sequence[Row], names: Sequence[str], separator: str) -> list[Row]:
+    """The rows with too many cells or too few. Only last columns of remarks may be left off."""
+    needed = Row(0, names).width or len(names)
+    uneven = [
+        row for row in rows if len(row.cells) < needed or (len(row.cells) > len(names) and row.width > len(names))
+    ]
+    while uneven and needed > 1 and separator in DELIMITERS:
+        last = [row.cells[needed - 1] for row in rows if len(row.cells) >= needed]
+        if not last or any(map(is_number, last)):
+            break
+        needed -= 1
+    return [row for row in uneven if not needed <= len(row.cells) <= len(names)]
 
 
-def _fit(names: Sequence[str], run: Row) -> int:
-    filled = [name for name in names if name]
-    if 2 * len(filled) < sum(map(bool, run.cells)) or any(map(is_number, filled)) or not any(map(is_word, filled)):
-        return 0
-    if len(names) == 1:
-        return 2 if len(run.cells) == 1 and "," not in names[0] else 0
-    if len(names) == len(run.cells) or (len(filled) == run.width and all(names[: run.width])):
-        return 2
-    return 1 if len(names) >= run.width - 1 else 0
+def _have_row_labels(rows: Sequence[Row], names: int) -> bool:
+    """Whether each row starts with a label that has no name, as R writes them.
 
-
-def _are_units_of(cells: Sequence[str], names: Sequence[str]) -> bool:
-    """Whether a row under `names` gives their units, and not the names under a row of group titles."""
-    filled = [cell for cell in cells if cell]
-    if len(cells) > len(names) or (any(map(is_number, filled)) and not all(map(is_unit, filled))):
+    The header could as well lack its last name. So unquoted numbers pass only if they count in steps of one, and
+    not from 0 or 1, as a named column of iterations or angles might.
+    """
+    if any(len(row.cells) != names + 1 for row in rows) or not any(row.cells[-1] for row in rows):
         return False
-    if not any(is_word(cell) or cell == "-" for cell in filled):  # a run whose values are all missing
+    labels = [row.cells[0] for row in rows]
+    if len(set(labels)) < len(rows):
         return False
-    if _blanks_and_repeats(names) != _blanks_and_repeats(cells):
-        return _blanks_and_repeats(names) < _blanks_and_repeats(cells)
-    return 2 * sum(map(is_unit, filled)) >= len(filled)
+    if all(row.text.startswith('"') or is_word(row.cells[0]) for row in rows):
+        return True
+    return all(map(str.isdecimal, labels)) and int(labels[0]) > 1 and labels[1:2] == [str(int(labels[0]) + 1)]
 
 
-def _blanks_and_repeats(cells: Sequence[str]) -> int:
-    return len(cells) - len(set(cells) - {""})
+def _split_off_summaries(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """The runs, and a spreadsheet's closing rows of totals and averages."""
+    end = len(rows)
+    while end > 0 and SUMMARY_LABEL.fullmatch(_label(rows[end - 1])):
+        end -= 1
+    if end in (0, len(rows)) or set(map(_label, rows[:end])) & set(map(_label, rows[end:])):
+        return rows, []
+    return rows[:end], rows[end:]
+
+
+def _label(row: Row) -> str:
+    return next(filter(None, row.cells), "")

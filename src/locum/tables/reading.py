@@ -33,14 +33,16 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a table as a solver or a spreadsheet saved it: CSV or other text, xlsx, or Parquet.
 
-    Titles, comments, a row of units, the separator, the decimal mark and the encoding are recognised.
+    Titles, comments, a row of units, the separator, the decimal mark and the encoding are recognised, and so
+    are the formats of Tecplot, Fluent, Abaqus, OpenFOAM, COMSOL and other solvers.
     What is left out draws a `LocumWarning`, and what is ambiguous is a `LocumError` that names the cell.
     Units and descriptions that the file gives are in the result's `attrs["units"]` and `attrs["labels"]`.
 
     Args:
         path: The file. Its content decides the format, not its suffix.
         columns: The columns to read, in any letter case. By default, all.
-        block: Which of a file's several tables to read, counted from 1, or "all". By default, the last.
+        block: Which of a file's several tables to read, counted from 1, or "all". By default the last, together
+            with all that have the same column names.
         sheet: A workbook's sheet, by name or counted from 1. By default, the one with the most rows.
         separator: The character between cells; " " stands for any run of white space.
         decimal: "." or ",", for numbers such as `1,234` that the file leaves in doubt.
@@ -118,7 +120,8 @@ def _parquet_pieces(stream: BufferedReader, source: str, reading: Reading, rows:
         start = 1
         for part in file.iter_batches(rows, columns=names) if rows else [file.read(names)]:
             cells = [_parquet_column(column) for column in pa.table(part).columns]
-            yield Table(source, part.schema.names, cells, np.arange(start, start + part.num_rows), reading)
+            rows_read = np.arange(start, start + part.num_rows)
+            yield Table(names=names, cells=cells, lines=rows_read, separator="", source=source, reading=reading)
             start += part.num_rows
     except (pa.ArrowException, UnicodeDecodeError) as error:
         raise LocumError(f"{source} is a damaged Parquet file: {error}") from error

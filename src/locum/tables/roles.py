@@ -1,4 +1,9 @@
-"""Guessing what a column is for: an input, a label, or a result, and which rows are failed runs."""
+"""Which columns of a table are inputs, when the user names only the outputs.
+
+The values decide. A run number is a count that tells nothing about the outputs, and a result is a column that
+follows from others. A column's name or place only says where to look, or settles what the values leave open.
+Where neither can tell, the user is asked.
+"""
 
 import re
 import unicodedata
@@ -9,23 +14,26 @@ import numpy as np
 import pandas as pd
 
 from locum.errors import LocumError, listing, notify
-from locum.tables.spelling import is_word
+from locum.tables.dependence import Dependence
 from locum.tables.table import Table
 
-_COUNTED = r"run|case|sample|eval(?:uation)?|design|point|dp|job|file|sim(?:ulation)?|trial|test|row|exp(?:eriment)?"
-_NUMBER = r"id|no\.?|nr\.?|num|number|index|idx|#"
-_NUMBERING = re.compile(rf"(?:(?:{_COUNTED})[ _-]?)?(?:{_NUMBER})|unnamed: \d+", re.IGNORECASE)
-_COUNTER = re.compile(_COUNTED, re.IGNORECASE)
-_CLOCK = re.compile(r"time|iter(?:ation)?|(?:time[ _]?)?step", re.IGNORECASE)
-_DESIGN_POINT = re.compile(r"(?:dp|run|design point)[ _]?\d+", re.IGNORECASE)
-# Dakota's responses, and columns that Aviary's decks mark.
-_RESULT = re.compile(r"(?:response_fn|obj_fn|nln_(?:in)?eq_con|least_sq_term)(?:_\d+)?|.*[(,] ?output\)", re.I)
-# How ANSYS Workbench ends the descriptions of its output parameters.
-_RESULT_LABEL = re.compile(r".* (?:Maximum|Minimum|Average|Reported Frequency|Load Multiplier)(?: \[.*\])?")
-_SERIES_OF_RESULTS = re.compile(r"(y|out|output)_?\d+", re.IGNORECASE)
-_LEAST_RUNS = 5
-_JUDGED_ROWS = (12, 2000)  # the fewest and the most on which a column is seen to follow from others
-_UNEXPLAINED = 0.1  # of a result's variance, at most; all of an independent input's is
+_COUNTED = (
+    r"run|case|sample|eval(?:uation)?|design|point|dp|job|file|sim(?:ulation)?|trial|test|row|exp(?:eriment)?|std"
+)
+_NUMBER = r"id|no\.?|nr\.?|num|number|index|idx|order|#"
+_NUMBERING_NAME = re.compile(rf"(?:(?:{_COUNTED})[ _-]?)?(?:{_NUMBER})|{_COUNTED}|unnamed: \d+|column1", re.I)
+_CLOCK_NAME = re.compile(r"(?:time|iter(?:ation)?|(?:time[ _]?)?step)\b.*", re.IGNORECASE)
+_RUN_LABEL = re.compile(r"(?:dp|run|design point)[ _]?\d+", re.IGNORECASE)
+_FEWEST_RUNS = 5
+_JUDGED_OUTPUTS = 20
+
+# Shares of a column's variance that other columns leave unexplained.
+_DETERMINED = 0.1
+_LARGELY_DETERMINED = 0.35
+_RELATED = 0.7
+# P-values of a column's effect on the outputs.
+_CLEAR_EFFECT = 1e-3
+_POSSIBLE_EFFECT = 0.03
 
 
 @dataclass(frozen=True)
@@ -34,169 +42,220 @@ class DefaultInputs:
     left_out: dict[str, str]  # the reason, by name
 
 
-def default_inputs(table: Table, outputs: Sequence[str], taken: Sequence[str] = ()) -> DefaultInputs:
-    """The columns that are inputs when the user names none. Those `taken` serve another purpose."""
-    candidates = [name for name in table.find(table.names) if name not in {*outputs, *taken}]
-    left_out = {name: why for name in candidates if (why := _why_no_input(table, name, outputs))}
-    names = [name for name in candidates if name not in left_out]
-    counters = [name for name in left_out if left_out[name] == "counts the rows"]
-    if not (names := names or counters[-1:]):  # a sweep of one input through 1, 2, 3...
-        raise LocumError(f"{table.source} has no column that looks like an input. Name them with --inputs.")
-    first = min(outputs, key=table.names.index)
-    leading = table.names[: table.names.index(first)]
-    before = [name for name in names if name in leading]
-    before = before or [name for name in counters if name in leading and _CLOCK.fullmatch(name)]
-    after = [name for name in names if name not in leading]
-    if before and (results := _other_results(table, before, after)):
-        left_out |= dict.fromkeys(results, "a result")
-        names = before + (after := [name for name in after if name not in results])
-        notify(
-            f"The columns {listing(results)} are taken for results, as they stand after the output {first!r} "
-            f"and follow from {listing(before)}. If any is an input, name all inputs with --inputs."
-        )
-    if before and after:
-        notify(
-            f"The columns {listing(after)} are used as inputs, though they stand after the output "
-            f"{first!r}. If they are results too, name the real inputs with --inputs."
-        )
-    return DefaultInputs(names, {name: why for name, why in left_out.items() if name not in names})
+def default_inputs(table: Table, y: pd.DataFrame, taken: Sequence[str] = ()) -> DefaultInputs:
+    """The inputs for the outputs `y`, which are NaN in failed runs. The columns `taken` serve another purpose."""
+    reserved = {*y.columns, *taken}
+    others = [name for name in table.names if name not in reserved]
+    left_out = {name: "a result" for name in others if name in table.results}
+    left_out |= {name: "a label" for name in others if name in table.identifiers}
+    x = table.real_frame([name for name in others if name not in left_out])
+    left_out |= {name: reason for name, column in x.items() if (reason := _unusable(column))}
+    x = x[[name for name in x if name not in left_out]]
+    judge = _Judge(table, x, y.iloc[:, :_JUDGED_OUTPUTS])
+    left_out |= dict.fromkeys(judge.run_numbers(), "a run number")
+    left_out |= dict.fromkeys(judge.results([name for name in x if name not in left_out]), "a result")
+    if not (names := [name for name in x if name not in left_out]):
+        raise LocumError(f"{table.source} has no column that looks like an input. Name the inputs with --inputs.")
+    return DefaultInputs(names, left_out)
 
 
-def run_column(table: Table, used: Sequence[str]) -> str | None:
+def run_column(table: Table, x: pd.DataFrame, outputs: Sequence[str]) -> str | None:
     """The column of run numbers, if each run gave several rows, such as the steps of a transient."""
-    for name in table.find(table.names):
-        if name not in used and _NUMBERING.fullmatch(name):
+    for name in table.names:
+        if name not in x and name not in outputs and (_NUMBERING_NAME.fullmatch(name) or name in table.identifiers):
             numbers = table.values(name)
-            if numbers.notna().all() and _LEAST_RUNS <= numbers.nunique() <= len(numbers) / 2:
+            if _groups_rows(numbers, x) and numbers.nunique() <= len(numbers) / 2:
                 return name
     return None
 
 
-def real_frame(table: Table, names: Sequence[str]) -> pd.DataFrame:
-    """The named columns, which a model is to use, so none may be complex."""
-    frame = table.frame(names)
-    for name, column in frame.items():
-        if column.dtype.kind == "c":
-            row = int(np.argmax(column.to_numpy().imag != 0))
-            raise LocumError(
-                f"{table.source}: column {name!r} holds complex numbers, such as {column.iloc[row]:.6g} in "
-                f"line {table.lines[row]}. Save its real part, imaginary part or magnitude as a column of "
-                "its own, or choose other columns."
-            )
-    return frame
-
-
-def number_frame(table: Table, names: Sequence[str]) -> pd.DataFrame:
-    """The named columns, which must hold real numbers, as floats."""
-    frame = real_frame(table, names)
-    for name, column in frame.items():
-        if column.dtype.kind not in "biuf":
-            words = [is_word(str(cell)) for cell in column]
-            row = int(np.argmax(words))
-            raise LocumError(
-                f"{table.source}, line {table.lines[row]}, column {name!r}: {str(column.iloc[row])[:80]!r} "
-                "is not a number. Correct the cell, or declare it a missing value with --missing."
-            )
-    return frame.astype(float)
-
-
-def output_frame(table: Table, outputs: Sequence[str], failed_value: object) -> pd.DataFrame:
-    """The outputs, with NaN in the runs that hold `failed_value` in every one."""
-    y = number_frame(table, outputs)
-    if failed_value is None:
-        if shared := shared_value(y):
-            notify(
-                f"{shared[1]} of {len(y)} rows have the value {shared[0]:.15g} in every output. It is taken "
-                f"for a result. If it marks a failed run, say so with --failed-value={shared[0]:.15g}."
-            )
-        return y
-    if not isinstance(failed_value, int | float):
-        raise LocumError(f"failed_value must be a number, not {failed_value!r}. Declare a word with missing.")
-    failed = (y == failed_value).all(axis=1)
-    notify(f"{failed.sum()} rows have {failed_value:.15g} in every output, and are taken for failed runs.")
-    return y.mask(failed, axis=0)
-
-
-def notify_of_near_twins(frame: pd.DataFrame) -> None:
-    """Point out categories such as `steel` and `Steel.`, which are likelier a slip than two materials."""
+def notify_of_similar_categories(frame: pd.DataFrame) -> None:
+    """Point out categories such as `steel` and `Steel.`, which are more likely a slip than two materials."""
     for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
         seen: dict[str, str] = {}
         for category in map(str, column.dropna().unique()):
-            twin = seen.setdefault(unicodedata.normalize("NFKC", category).casefold().rstrip("."), category)
-            if twin != category:
-                notify(f"Column {name!r} has both {twin!r} and {category!r}. They count as two categories.")
+            similar = seen.setdefault(unicodedata.normalize("NFKC", category).casefold().rstrip("."), category)
+            if similar != category:
+                notify(f"Column {name!r} has both {similar!r} and {category!r}. They count as two categories.")
 
 
-def shared_value(outputs: pd.DataFrame) -> tuple[float, int] | None:
-    """A value that many rows hold in every output, as solvers mark failed runs, and the number of rows."""
-    y = outputs.select_dtypes("number").to_numpy(dtype=float)
-    y = y[np.isfinite(y).all(axis=1)]
-    if y.size == 0:
-        return None
-    values, counts = np.unique(y[(y == y[:, :1]).all(axis=1), 0], return_counts=True)
-    if counts.size == 0:
-        return None
-    value, count = values[counts.argmax()], int(counts.max())
-    runner_up = np.sort(counts)[-2] if len(counts) > 1 else 1
-    extreme = y.shape[1] > 1 or value in (y.min(), y.max())
-    stands_out = count >= 3 * runner_up and len(np.unique(y[:, 0])) > 2
-    return (float(value), count) if extreme and stands_out else None
+class _Judge:
+    """Judges the columns `x` by how they relate to each other and to the outputs."""
+
+    def __init__(self, table: Table, x: pd.DataFrame, y: pd.DataFrame) -> None:
+        self.table, self.x, self.outputs = table, x, list(y)
+        self.tests = Dependence(pd.concat([x, y], axis=1)[y.notna().any(axis=1)])
+        self.counts = [name for name, column in x.items() if _may_number_runs(name, column)]
+        # The counts that neither their name nor their order marks as run numbers.
+        self.shuffled = [
+            name for name in self.counts if not _NUMBERING_NAME.fullmatch(name) and not _is_sorted(x[name].dropna())
+        ]
+        self.levels = {name for name, column in x.items() if _has_levels(column)}
+        # The columns whose values someone evidently chose.
+        self.settings = self.levels | {name for name in x if name not in self.levels and _is_evenly_spread(x[name])}
+
+    def run_numbers(self) -> list[str]:
+        """The counts that only number the runs."""
+        others = [name for name in self.x if name not in self.counts]
+        numbers = [name for name in self.counts if self._numbers_runs(name, others)]
+        if not others and numbers == self.counts:  # a sweep of one input through 1, 2, 3 and so on
+            return numbers[:-1]
+        return numbers
+
+    def _numbers_runs(self, name: str, others: list[str]) -> bool:
+        column, named = self.x[name], _NUMBERING_NAME.fullmatch(name)
+        if named and (_groups_rows(column, self.x[others]) or (column.is_monotonic_increasing and _from_one(column))):
+            return True
+        if _CLOCK_NAME.fullmatch(name) and min(self.tests.unexplained(self.outputs, [name]).values()) < _DETERMINED:
+            return False
+        if self.tests.unexplained([name], [each for each in others if each in self.settings])[name] < _DETERMINED:
+            return True  # it counts through a grid
+        others = others + [each for each in self.shuffled if each != name]
+        p_value = self.tests.p_value(name, others, self.outputs)
+        if p_value < _CLEAR_EFFECT:
+            return False
+        if name in self.shuffled and others:  # an effect cannot be ruled out while much is unexplained
+            unexplained = min(self.tests.unexplained(self.outputs, others).values())
+            if p_value < _POSSIBLE_EFFECT or unexplained > _LARGELY_DETERMINED:
+                raise self._question(f"{name!r} could be an input, or the order of the runs", others, [name])
+        return True
+
+    def results(self, names: list[str]) -> list[str]:
+        """The columns among `names` that are results, like the outputs."""
+        names = [name for name in names if self.x[name].nunique() > 1]
+        inputs, results = self._split(names)
+        first = min(map(self.table.names.index, self.outputs))
+        leading = set(self.table.names[:first])
+        in_usual_order = leading.issuperset(inputs) and leading.isdisjoint(results)
+        if results and not in_usual_order and self._could_be_reversed(inputs, results):
+            raise self._question(f"{listing(results)} can be computed from other columns", inputs, results)
+        self._check_inputs(inputs, leading)
+        if results:
+            notify(
+                f"The columns {listing(results)} are taken for results, as they follow from {listing(inputs)}. "
+                "If any is an input, name all inputs with --inputs."
+            )
+        return results
+
+    def _split(self, names: list[str]) -> tuple[list[str], list[str]]:
+        """The inputs, and the columns that follow from them. Settings are tried as inputs first, then from the left."""
+        inputs = [name for name in names if name in self.levels]
+        pending = sorted(
+            (name for name in names if name not in self.levels), key=lambda name: name not in self.settings
+        )
+        while pending:
+            pending = [name for name, share in self.tests.unexplained(pending, inputs).items() if share >= _DETERMINED]
+            inputs, pending = inputs + pending[:1], pending[1:]
+        chosen = set(inputs)
+        return [name for name in names if name in chosen], [name for name in names if name not in chosen]
+
+    def _could_be_reversed(self, inputs: list[str], results: list[str]) -> bool:
+        """Whether a supposed input may follow from the supposed results, instead of they from it."""
+        if not self.settings.isdisjoint(results):
+            return True
+        free = [name for name in inputs if name not in self.settings or name in self.counts]
+        if len(results) > 1:
+            return bool(free)
+        # With the two exchanged, the inputs would have to be unrelated, and to determine the other column.
+        for name in free:
+            others = [other for other in inputs if other != name]
+            unrelated = self.tests.unexplained(results, others)[results[0]] >= _RELATED
+            if unrelated and self.tests.unexplained([name], others + results)[name] < _RELATED:
+                return True
+        return False
+
+    def _check_inputs(self, inputs: list[str], leading: set[str]) -> None:
+        """Ask about any of `inputs` that could be a result after all."""
+        doubtful, related = [], []
+        for name in inputs:
+            others = [other for other in inputs if other != name]
+            share = self.tests.unexplained([name], others)[name]
+            among_results = name not in leading and not leading.isdisjoint(inputs) and name not in self.table.conditions
+            chosen = name in self.settings
+            determined = not chosen and (share < _LARGELY_DETERMINED or self._restates_output(name, others))
+            if determined or (among_results and (share < _RELATED or not self._is_needed(name, others))):
+                doubtful.append(name)
+            elif share < (_DETERMINED if chosen else _RELATED):
+                related.append(name)
+        if doubtful:
+            rest = [name for name in inputs if name not in doubtful]
+            raise self._question(f"{listing(doubtful)} could be inputs or results", rest, doubtful)
+        if related:
+            notify(
+                f"The inputs {listing(related)} partly follow from other inputs. If any is a result, name the real "
+                "inputs with --inputs."
+            )
+
+    def _restates_output(self, name: str, others: list[str]) -> bool:
+        """Whether the column alone gives the outputs, so that several other inputs would all be idle."""
+        if len(others) < 3 or max(self.tests.unexplained(self.outputs, [name]).values()) >= _DETERMINED:
+            return False
+        return all(self.tests.p_value(other, [name], self.outputs) >= _CLEAR_EFFECT for other in others)
+
+    def _is_needed(self, name: str, others: list[str]) -> bool:
+        """Whether the column is one of a grid's axes, or clearly affects the outputs."""
+        if name in self.settings and self.x[others].duplicated().sum() > self.x[[*others, name]].duplicated().sum():
+            return True
+        return self.tests.p_value(name, others, self.outputs) < _CLEAR_EFFECT
+
+    def _question(self, doubt: str, inputs: list[str], doubtful: list[str]) -> LocumError:
+        example = ",".join(inputs or doubtful[:-1]) if len(inputs) <= 20 else "a,b,c"
+        return LocumError(
+            f"{self.table.source}: the values do not show which columns are the inputs: {doubt}. Name the inputs, "
+            f"as in --inputs '{example}', or take every column but the outputs with --inputs '*'."
+        )
 
 
-def _why_no_input(table: Table, name: str, outputs: Sequence[str]) -> str:
-    series = {match[1].lower() for output in outputs if (match := _SERIES_OF_RESULTS.fullmatch(output))}
-    match = _SERIES_OF_RESULTS.fullmatch(name)
-    if _RESULT.fullmatch(name) or (match and match[1].lower() in series):
-        return "a result"
-    if _RESULT_LABEL.fullmatch(table.labels.get(name, "")):
-        return "a result"
-    if _NUMBERING.fullmatch(name):
-        return "a run number"
-    values = table.values(name).dropna()
+def _unusable(column: pd.Series) -> str:
+    """Why a column cannot be an input, whatever the others hold, or an empty string."""
+    values = column.dropna()
     if values.empty:
         return "empty"
-    if values.dtype.kind in "iuf":
-        return _why_no_numeric_input(name, values.to_numpy(dtype=float))
-    if values.dtype.kind in "bc":
+    if values.dtype.kind in "biuf":
         return ""
     distinct = values.astype(str).unique()
     if len(distinct) == 1:
         return "constant text"
     labels = len(distinct) == len(values) or len(distinct) > max(10, len(values) / 2)
-    return "labels" if labels or all(map(_DESIGN_POINT.fullmatch, distinct)) else ""
+    return "a label" if labels or all(map(_RUN_LABEL.fullmatch, distinct)) else ""
 
 
-def _why_no_numeric_input(name: str, values: np.ndarray) -> str:
-    if not np.array_equal(values, np.trunc(values)) or len(np.unique(values)) < len(values):
-        return ""
-    if _COUNTER.fullmatch(name) or re.fullmatch(r"column[12]", name):
-        return "a run number"
-    counts = len(values) >= 5 and values[0] in (0, 1) and np.all(np.diff(values) == 1)
-    return "counts the rows" if counts else ""
+def _may_number_runs(name: str, column: pd.Series) -> bool:
+    """Whether the column holds whole numbers that look like a count. A telling name lowers the bar."""
+    if column.dtype.kind not in "iuf" or (values := column.dropna()).nunique() < 2 or (values % 1 != 0).any():
+        return False
+    span = values.max() - values.min() + 1
+    if _NUMBERING_NAME.fullmatch(name):
+        return values.is_unique or span <= 2 * values.nunique()
+    few_gaps = values.is_unique and len(values) >= _FEWEST_RUNS and span <= 1.25 * len(values)  # failed runs leave gaps
+    return few_gaps and (_is_sorted(values) or _from_one(values))
 
 
-def _other_results(table: Table, before: list[str], after: list[str]) -> list[str]:
-    """The columns `after` an output that are results too, which as inputs would flatter a model: those that
-    follow from the inputs `before` it, or all, if most do."""
-    if not after:
-        return []
-    numbers = table.frame(before + after).select_dtypes(["integer", "floating"]).astype(float)
-    numbers = numbers[:: 1 + len(numbers) // _JUDGED_ROWS[1]]
-    numbers = numbers[np.isfinite(numbers).all(axis=1)]
-    numbers = numbers.loc[:, numbers.nunique() > 1].rank(pct=True)
-    x, y = (numbers[[name for name in names if name in numbers]] for names in (before, after))
-    if x.empty or y.empty or len(x) < max(_JUDGED_ROWS[0], 2 * x.shape[1] + 2):
-        return []
-    following = y.columns[_unexplained(x.to_numpy(), y.to_numpy()) < _UNEXPLAINED].tolist()
-    return y.columns.tolist() if 2 * len(following) > y.shape[1] else following
+def _is_sorted(column: pd.Series) -> bool:
+    return column.is_monotonic_increasing or column.is_monotonic_decreasing
 
 
-def _unexplained(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The share of each column's variance that a plane misses, or the two nearest other rows if less."""
-    plane = np.column_stack([np.ones(len(x)), x])
-    off_plane = ((y - plane @ np.linalg.lstsq(plane, y)[0]) ** 2).sum(axis=0) / (len(x) - plane.shape[1])
-    distances = (x**2).sum(axis=1) - 2 * x @ x.T
-    distances += 1e-12 * np.random.default_rng(0).random(distances.shape)  # ties are not settled by row order
-    np.fill_diagonal(distances, np.inf)
-    nearest = np.argpartition(distances, 2)[:, :2]
-    return np.minimum(off_plane, ((y - y[nearest].mean(axis=1)) ** 2).mean(axis=0)) / y.var(axis=0)
+def _from_one(column: pd.Series) -> bool:
+    return column.min() in (0, 1) and column.is_unique
+
+
+def _groups_rows(numbers: pd.Series, x: pd.DataFrame) -> bool:
+    """Whether `numbers` repeat, and some of `x` varies only from one number to the next, as a run's inputs do."""
+    if numbers.hasnans or not _FEWEST_RUNS <= numbers.nunique() < len(numbers):
+        return False
+    return bool(((x.groupby(numbers).nunique() <= 1).all() & (x.nunique() > 1)).any())
+
+
+def _has_levels(column: pd.Series) -> bool:
+    """Whether the column holds categories, or numbers that all recur, as settings do."""
+    return column.dtype.kind not in "iuf" or column.value_counts().min() > 1
+
+
+def _is_evenly_spread(column: pd.Series) -> bool:
+    """Whether the values are distinct and evenly spread, as those of a sweep or a Latin hypercube are."""
+    values = np.sort(column.dropna().to_numpy(dtype=float))
+    if len(values) < 3 or not (np.isfinite(values).all() and np.diff(values).all()):
+        return False
+    even, step = np.linspace(values[0], values[-1], len(values), retstep=True)
+    slack = 1 if len(values) >= 12 else 1e-3  # a few random values often come within a step
+    return bool(np.abs(values - even).max() <= slack * step)

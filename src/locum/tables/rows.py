@@ -1,4 +1,4 @@
-"""Lines of text as rows of cells."""
+"""Splitting lines of text into rows of cells."""
 
 import csv
 import re
@@ -15,7 +15,9 @@ COMMENT_MARKS = ("#", "%", "!", "//", "```")
 
 _QUOTED_OR_BARE = re.compile(r'"([^"]*)"|(\S+)')
 _NAME_WITH_UNIT = re.compile(r"\S+(?: [(\[][^)\]]*[)\]])?")
-_TECPLOT = re.compile(r"\s*variables\s*=", re.IGNORECASE)
+_DECIMAL = r"\d*\.\d+(?:[eEdD][-+]?\d+)?"
+_TOUCHING = re.compile(rf"(?<!\S)[-+]?(?:\d+\.?|{_DECIMAL})(?:-{_DECIMAL})+(?!\S)")
+_SIGN_AFTER_DIGIT = re.compile(r"-(?<=[\d.]-)")
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,10 @@ class Row:
 
     @cached_property
     def has_values(self) -> bool:
-        """Whether it could be a run: there is a number in it, or nothing but missing values."""
-        return any(map(is_number, self.cells)) or all(cell.lower() in MISSING for cell in self.cells)
+        """Whether the row holds a number, or nothing but missing values. A setting, `mach = 0.8`, does not count."""
+        if any(map(is_number, self.cells)):
+            return "=" not in self.cells
+        return all(cell.lower() in MISSING for cell in self.cells)
 
     @cached_property
     def width(self) -> int:
@@ -59,9 +63,6 @@ def split_rows(lines: Sequence[str], separator: str, offset: int = 0) -> list[Ro
 
 def spellings_of_names(row: Row, separator: str) -> Iterator[Sequence[str]]:
     """The ways to read a row as column names, which may hold the separator themselves."""
-    if _TECPLOT.match(row.text):
-        yield _split_line(row.text.partition("=")[2].replace(",", " "), SPACES)
-        return
     if separator in DELIMITERS and row.text.count("(") + row.text.count("[") > 0:
         yield _split_outside_brackets(row, separator)
     yield row.cells
@@ -70,8 +71,13 @@ def spellings_of_names(row: Row, separator: str) -> Iterator[Sequence[str]]:
         yield _NAME_WITH_UNIT.findall(row.text)
 
 
-def declares_names(row: Row) -> bool:
-    return _TECPLOT.match(row.text) is not None
+def split_at_spaces(text: str) -> list[str]:
+    """The cells of a line. In fixed-width output a minus sign may fill the gap, as in `1.50E+00-2.25E-01`."""
+    if '"' in text:
+        return [quoted or bare for quoted, bare in _QUOTED_OR_BARE.findall(text)]
+    if _SIGN_AFTER_DIGIT.search(text):
+        text = _TOUCHING.sub(lambda numbers: _SIGN_AFTER_DIGIT.sub(" -", numbers[0]), text)
+    return text.split()
 
 
 def _is_rule(text: str) -> bool:
@@ -89,8 +95,7 @@ def _split_line(text: str, separator: str) -> list[str]:
     if separator == WIDE_SPACES:
         return re.split(r"\s{2,}|\t", text.strip(PADDING))
     if separator == SPACES:
-        text = text.strip(PADDING)
-        return [a or b for a, b in _QUOTED_OR_BARE.findall(text)] if '"' in text else text.split()
+        return split_at_spaces(text.strip(PADDING))
     if '"' in text:
         return _split_quoted([text], 0, separator)[0]
     return [cell.strip(PADDING) for cell in text.split(separator)]
@@ -109,7 +114,7 @@ def _split_quoted(lines: Sequence[str], start: int, separator: str) -> tuple[lis
 
 
 def _split_outside_brackets(row: Row, separator: str) -> Sequence[str]:
-    """Names such as `Altitude (ft, input)`, whose separator is not quoted."""
+    """Split a header whose names hold the separator within brackets, as `Altitude (ft, input)` does."""
     if '"' in row.text:
         return row.cells
     names: list[str] = []

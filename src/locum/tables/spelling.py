@@ -6,8 +6,8 @@ PADDING = " \t\n\0\x1a\xa0\u202f\ufeff"
 
 SPREADSHEET_ERRORS = frozenset(["#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv"])
 MISSING = SPREADSHEET_ERRORS | {
-    *("", "-", "--", "—", "?", "na", "n/a", "<na>", "null", "none"),
-    *("nan", "+nan", "-nan", "-nan(ind)", "1.#qnan", "-1.#qnan", "1.#ind", "-1.#ind"),
+    *("", "-", "--", "—", "?", "na", "n/a", "<na>", "null", "none", "novalue"),
+    *("nan", "+nan", "-nan", "nan(ind)", "-nan(ind)", "1.#qnan", "-1.#qnan", "1.#ind", "-1.#ind"),
 }
 
 _EXPONENT = r"(?:[eEdD][-+−]?\d+)?"

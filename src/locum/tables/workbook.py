@@ -9,11 +9,10 @@ from xml.etree.ElementTree import ParseError
 
 from locum.errors import LocumError, find_name, listing
 from locum.limits import require_memory
-from locum.tables.blocks import chosen_table
 from locum.tables.layout import find_blocks
 from locum.tables.rows import Row
 from locum.tables.spelling import PADDING
-from locum.tables.table import Reading, Table
+from locum.tables.table import Reading, Table, naming_file
 
 # What openpyxl lets through from a damaged file.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, SyntaxError, OSError, EOFError, LookupError)
@@ -22,9 +21,9 @@ _DAMAGE_IN_VALUES = (ValueError, TypeError, RuntimeError)
 
 def workbook_table(content: bytes, source: str, reading: Reading) -> Table:
     """The chosen sheet's table, or else that of the sheet with the most runs."""
-    sheets = {title: find_blocks(rows, "") for title, rows in _sheets(content, source).items()}
+    sheets = _sheets(content, source)
     titles = list(sheets)
-    runs = {title: sum(row.has_values for b in blocks for row in b.rows) for title, blocks in sheets.items()}
+    runs = {title: sum(row.has_values for row in rows) for title, rows in sheets.items()}
     numbered = {str(number + 1): title for number, title in enumerate(titles)}
     if reading.sheet is None:
         title = max(titles, key=runs.__getitem__)
@@ -32,7 +31,9 @@ def workbook_table(content: bytes, source: str, reading: Reading) -> Table:
         title = numbered[str(reading.sheet)]
     else:
         title = titles[find_name(reading.sheet, titles, "sheet")]
-    table = chosen_table(sheets[title], source if len(titles) == 1 else f"{source} ({title})", "", reading)
+    place = source if len(titles) == 1 else f"{source} ({title})"
+    with naming_file(place):
+        table = Table.of(find_blocks(sheets[title], ""), place, reading)
     others = [repr(other) for other in titles if other != title and runs[other]]
     if reading.sheet is not None or not others:
         return table

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from locum.tables.table import cast_or_none
+from locum.tables.delimited import cast_or_none
 
 _FORMULA = r"^\s*[-+=@]"
 _NUMBER = r"(?i)^\s*[-+]?((\d+\.?\d*|\.\d+)([ed][-+]?\d+)?([-+][\d.]+(e[-+]?\d+)?[ij])?|inf|nan)$"
@@ -20,7 +20,7 @@ def write_csv(stream: BinaryIO, columns: Mapping[str, Any] | pd.DataFrame, *, he
     """Write NumPy, pandas or Arrow columns as UTF-8. A missing value is an empty cell."""
     named = list(columns.items())
     if header:
-        names = _guarded(pa.array([str(name) for name, _ in named], pa.string()))
+        names = _escaped(pa.array([str(name) for name, _ in named], pa.string()))
         stream.write(",".join(names.to_pylist()).encode() + b"\n")
     arrays = [_to_arrow(column) for _, column in named]
     for start in range(0, len(arrays[0]), _ROWS_AT_ONCE):
@@ -44,11 +44,11 @@ def _cells(array: pa.Array) -> pa.Array:
         return array.cast(pa.string())
     if array.type != pa.string():
         array = pa.array([None if value is None else str(value) for value in array.to_pylist()], pa.string())
-    return _guarded(array) if cast_or_none(array, pa.float64()) is None else array
+    return _escaped(array) if cast_or_none(array, pa.float64()) is None else array
 
 
-def _guarded(text: pa.Array) -> pa.Array:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula. `read_table` removes it."""
+def _escaped(text: pa.Array) -> pa.Array:
+    """Text as CSV cells. A leading apostrophe, which `read_table` removes, keeps a spreadsheet from running one."""
     formula = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
     text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")

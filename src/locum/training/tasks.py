@@ -179,9 +179,7 @@ def _prepare_worker() -> None:
     import scipy.spatial  # noqa: F401  (imported now, these do not eat into a task's share of a time limit)
 
     from locum.forms.elementwise import elementwise
-    from locum.numerics.jit import first_compilation
 
     signal.signal(signal.SIGINT, _note_interrupt)
-    first_compilation.said = True
     with one_core():
         elementwise(1)(np.zeros((1, 1)))  # Numba's first call is slow, so take it before any task

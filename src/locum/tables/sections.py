@@ -1,0 +1,113 @@
+"""What the readers of solvers' formats share: cutting a file at its headers, and the rows below one into cells."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from locum.errors import LocumError, listing
+from locum.tables.blocks import Block, columns_of, wrong_width
+from locum.tables.delimited import arrow_lines, spaced_columns
+from locum.tables.rows import Row, split_at_spaces
+
+_ROW = r"(?i)^\s*([-+]?(\.?\d|nan\b|inf\b)|\*+\s*[-+.\d])"  # Fortran fills a field that overflows with asterisks
+_BLANK_OR_COMMENT = r"^\s*(#|$)"
+_PHRASE = re.compile(r"\S+(?: \S+)*")
+
+
+@dataclass(frozen=True)
+class Section:
+    """A header line and the rows of numbers below it."""
+
+    above: Sequence[str]  # the lines between the previous section's rows and the header
+    header: str
+    line: int  # the header's
+    below: Sequence[str]  # the lines between the header and the first row, without comments
+    rows: pa.ChunkedArray
+    lines: np.ndarray  # the rows'
+    unread: Sequence[int]  # lines of other text among the rows
+
+    @property
+    def first_row(self) -> str:
+        return self.rows[0].as_py()
+
+    def stated(self, **patterns: str) -> dict[str, str]:
+        """What the text above the header states: for each pattern that occurs, the last value of its group."""
+        text = "\n".join(self.above)
+        found = {name: re.findall(pattern, text, re.MULTILINE) for name, pattern in patterns.items()}
+        return {name: values[-1].strip() for name, values in found.items() if values}
+
+    def block(self, names: Sequence[str], **about: Any) -> Block:
+        """The rows, split at white space. `about` holds further fields of the block."""
+        lines, unread, fault = self.lines, list(self.unread), ""
+        notices = [*about.pop("notices", ()), *self.notices]
+        if not (cells := spaced_columns(self.rows, len(names))):
+            rows = list(map(Row, lines.tolist(), map(split_at_spaces, self.rows.to_pylist()), strict=True))
+            if len(rows) > 1 and len(rows[-1].cells) < len(names):
+                unread.append(rows.pop().line)
+                notices.append(f"the last row (line {unread[-1]}) is cut short, and is left out.")
+            if wrong := next((row for row in rows if len(row.cells) != len(names)), None):
+                fault = wrong_width(wrong.line, len(wrong.cells), len(names))
+            cells, lines = columns_of(rows, len(names)), lines[: len(rows)]
+        return Block(names=names, cells=cells, lines=lines, unread=unread, notices=notices, fault=fault, **about)
+
+    @property
+    def notices(self) -> list[str]:
+        return [f"lines {listing(self.unread)} are free text, and are left out."] if self.unread else []
+
+    def aligned_names(self, header: Sequence[str]) -> list[str]:
+        """The names in a fixed-width header of several lines. Each phrase goes to the cell nearest below it."""
+        cells = [cell.span() for cell in re.finditer(r"\S+", self.first_row)]
+        names: list[list[str]] = [[] for _ in cells]
+        for line in header:
+            phrases = list(_PHRASE.finditer(line))
+            nearest = [
+                np.argmin([max(start - each.end(), each.start() - end) for start, end in cells]) for each in phrases
+            ]
+            for phrase, column in zip(
+                phrases, range(len(cells)) if len(phrases) == len(cells) else nearest, strict=True
+            ):
+                names[column].append(phrase[0])
+        if not all(names):
+            raise LocumError(wrong_width(self.lines[0], len(cells), sum(map(bool, names))))
+        return [" ".join(phrases) for phrases in names]
+
+
+def sections(content: bytes, header: str, end: str | None = None, *, keep_empty: bool = False) -> Iterator[Section]:
+    """A section for each line that matches `header`. Its rows reach to the next header or a line that matches `end`.
+
+    The patterns are in the syntax of RE2, which has no lookaround. Sections without rows are left out by default.
+    """
+    lines = arrow_lines(pa.py_buffer(content))
+    is_row = _matching(lines, _ROW)
+    others = np.flatnonzero(~is_row)
+    texts = lines.filter(~is_row)
+    starts, notes = others[_matching(texts, header)], others[~_matching(texts, _BLANK_OR_COMMENT)]
+    stops = np.union1d([*starts, len(lines)], others[_matching(texts, end)] if end else starts)
+    position = 0
+    for start in starts.tolist():
+        stop = int(stops[np.searchsorted(stops, start, side="right")])
+        rows = start + 1 + np.flatnonzero(is_row[start + 1 : stop])
+        first, last = (rows[0], rows[-1] + 1) if len(rows) else (stop, stop)
+        below = notes[slice(*np.searchsorted(notes, [start + 1, first]))]
+        unread = notes[slice(*np.searchsorted(notes, [first, stop]))]
+        if len(rows) or keep_empty:
+            body = lines[first:last]
+            yield Section(
+                above=lines[position:start].to_pylist(),
+                header=lines[start].as_py(),
+                line=start + 1,
+                below=[lines[i].as_py() for i in below.tolist()],
+                rows=body if len(body) == len(rows) else body.filter(is_row[first:last]),
+                lines=rows + 1,
+                unread=(unread + 1).tolist(),
+            )
+            position = last
+
+
+def _matching(lines: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(lines, pattern).to_numpy().astype(bool)
