@@ -55,9 +55,9 @@ def test_c_runs_in_several_threads_at_once_and_refuses_half_a_category(library):
 
 
 def test_fast_math_does_not_turn_missing_values_into_numbers(stored, tmp_path):
-    failing = Case.of(stored("failed"), np.array([[1.2, 1.5], [1.99, 1.5], [np.nan, 1.5], [1.2, np.inf]]))
-    assert np.isnan(failing.expected["predict"][1:]).all()
-    failing.check(consumers.in_c({"wing": failing}, tmp_path, ["-O2", "-ffast-math"])["wing"])
+    trees = Case.of(stored("boosted_trees"), np.array([[1.2, 1.5], [np.nan, 1.5], [1.2, np.inf]]))
+    assert np.isnan(trees.expected["predict"][1:]).all()
+    trees.check(consumers.in_c({"wing": trees}, tmp_path, ["-O2", "-ffast-math"])["wing"])
 
 
 def test_msvc_sees_no_keyword_or_attribute_that_it_lacks(tmp_path):

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from awkward_model import case, mixed_model
 
+import locum
+
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the reference evaluator's, on NaN
 each_runtime = pytest.mark.parametrize("runtime", ["onnxruntime", "reference"])
 
@@ -54,3 +56,10 @@ def test_onnxruntime_finds_no_factor_to_round_to_single_precision(onnx, stored, 
     options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
     runtime.InferenceSession(tmp_path / "wing.onnx", options, providers=["CPUExecutionProvider"])
     assert [node.op_type for node in onnx.load(tmp_path / "optimised.onnx").graph.node if node.domain] == []
+
+
+def test_onnxruntime_keeps_an_offset_too_small_for_single_precision(tmp_path):
+    x = np.linspace(0, 1, 8)
+    model = locum.fit(x, 1e-47 * (3 + x), "response_surface", cv=None, transform=None)
+    results = consumers.in_onnx({"wing": consumers.Case.of(model, x)}, tmp_path)["wing"]
+    np.testing.assert_allclose(results["predict"][:, 0], 1e-47 * (3 + x), rtol=1e-6)

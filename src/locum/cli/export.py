@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from locum.cli.arguments import ModelFile, check_destination
+from locum.cli.arguments import ModelFile
 from locum.cli.console import show
 
 
@@ -22,14 +22,11 @@ def export(
     category_names: Annotated[bool, typer.Option("--category-names", help="ONNX: take categories as text.")] = False,
 ) -> None:
     """Write a model for use without locum."""
-    check_destination(target, model_file)
-
     from locum.export import export as write
     from locum.model import load
 
     options: dict[str, bool] = {} if binary else {"binary": False}
     options |= {name: True for name, given in [("packed", packed), ("category_names", category_names)] if given}
-    for path in write(
-        load(model_file), target, std=std, margin=margin, failure_probability=failure_probability, **options
-    ):
+    extras = {"std": std, "margin": margin, "failure_probability": failure_probability}
+    for path in write(load(model_file), target, **extras, **options):
         show(f"Wrote {path}")

@@ -17,6 +17,7 @@ from locum.forms.expression import variable
 
 _OPSET, _ML_OPSET, _IR_VERSION = 17, 2, 8
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers' limit, less room for the graph
+_SMALLEST_FLOAT32 = float(np.finfo(np.float32).tiny)
 _DOUBLE, _INT64, _STRING, _BOOL = 11, 7, 8, 9  # TensorProto's element types
 _OPERATORS = {
     "add": "Add",
@@ -69,6 +70,7 @@ class _Graph:
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
         self.constants: dict[str, Any] = {}
+        self.tiny: set[str] = set()
 
     def node(self, op: str, *args: str, result: str = "", **attributes: Any) -> str:
         """Add a node, and return the name of its result."""
@@ -79,7 +81,10 @@ class _Graph:
     def table(self, number: int) -> str:
         name = f"{self.prefix}t{number}"
         if name not in self.constants:
-            self.constants[name] = self.onnx.numpy_helper.from_array(self.tables.arrays[number], name)
+            array = self.tables.arrays[number]
+            self.constants[name] = self.onnx.numpy_helper.from_array(array, name)
+            if array.size == 1 and 0 < abs(array.item()) < _SMALLEST_FLOAT32:
+                self.tiny.add(name)
         return name
 
     def integers(self, value: int | list[int]) -> str:
@@ -111,6 +116,8 @@ class _Graph:
         match step.op:
             case "constant":
                 return args[0]
+            case "add" if any(arg in self.tiny for arg in args):
+                return self.node("Sum", *args)  # ONNX Runtime drops an Add of what is zero in float32
             case "less_equal":
                 return self.cast(self.node("LessOrEqual", *args), _DOUBLE)
             case "isnan":
