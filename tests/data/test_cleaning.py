@@ -20,8 +20,28 @@ def test_same_rows_agrees_with_comparing_every_pair(seed):
     assert same_rows(values, 1e-10).tolist() == expected
 
 
-def test_small_values_in_a_column_of_many_decades_stay_apart():
-    assert same_rows(np.array([[1e-12], [2e-12], [1e3]]), 1e-10).tolist() == [0, 1, 2]
+DECADES = np.logspace(-14, 0, 29)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [1e-12, 2e-12, 1e3],
+        [0, *DECADES],
+        -DECADES,
+        [*-DECADES, 0, *DECADES],
+        [0, 1e-12, 1e-6, 1],
+        [*range(-5, 6), 1e12],
+        [*(1e6 + np.arange(9)), 1e13],
+    ],
+)
+def test_small_differences_in_a_column_of_many_decades_are_no_repeats(column):
+    assert same_rows(np.array(column, float)[:, None]).tolist() == list(range(len(column)))
+
+
+@pytest.mark.parametrize("zero", [0.1 * 3 - 0.3, 1e-12, -1e-12])
+def test_zero_but_for_rounding_repeats_zero(zero):
+    assert same_rows(np.array([0, 0.25, 0.5, 1, zero])[:, None]).tolist() == [0, 1, 2, 3, 0]
 
 
 def test_span_of_a_long_table_equals_numpy():
@@ -64,18 +84,5 @@ def test_each_change_to_the_data_is_a_warning_and_a_line_of_details():
         model = locum.fit(x, y, Plane())
     assert [str(each.message) for each in caught] == model.details["notices"]
     assert {each.filename for each in caught} == {__file__}
-    for words in ("row(s) 3", "earlier run of 'y0', 'y1': 20", "never vary: 'x2'", "constants: 'y1'"):
+    for words in ("row 3", "earlier run of 'y0', 'y1': row 20", "never vary: 'x2'", "constants: 'y1'"):
         assert any(words in notice for notice in model.details["notices"])
-
-
-def test_a_number_that_fills_all_outputs_of_some_runs_is_pointed_out():
-    y = np.column_stack([slope(X), X])
-    y[[4, 9]] = -1
-    with pytest.warns(locum.LocumWarning, match="Every output is -1 in 2 rows: 4, 9"):
-        locum.fit(X, y, Plane())
-
-
-def test_one_far_value_in_several_runs_is_named():
-    x = np.linspace(0, 1, 20)
-    with pytest.warns(locum.LocumWarning, match=r"'y' is 1e\+30, far beyond its other values, in rows 18, 19"):
-        locum.fit(x, np.where(x > 0.9, 1e30, x), "pce", cv=None)

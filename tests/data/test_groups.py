@@ -1,4 +1,4 @@
-"""Runs that give each other away must not flatter the validation."""
+"""Related runs are held out together, so that the errors are not optimistic."""
 
 import warnings
 from contextlib import nullcontext
@@ -62,14 +62,22 @@ def test_leave_one_out_is_what_it_says():
 @pytest.mark.parametrize(
     ("x", "notice"),
     [
-        (STEPS[STEPS[:, 0] < np.sort(DESIGNS[:, 0])[5]][np.arange(40) % 3 > 0], "further points of these"),
-        (np.vstack([0.5 + step * np.linspace(-0.5, 0.5, 6)[:, None] for step in np.eye(4)]), "one input at a time"),
-        (HISTORIES[:45], "a few curves"),
+        (STEPS[:32], "sweeps of 4 designs"),
+        (STEPS[:40][np.arange(40) % 3 > 0], "5 designs"),
+        (HISTORIES[:45], "3 curves"),
     ],
 )
-def test_what_validation_cannot_show_is_said(x, notice):
-    with pytest.warns(locum.LocumWarning, match=notice):
-        locum.fit(x, response(x), "gp", effort=1)
+def test_a_few_groups_are_held_out_whole_too(x, notice):
+    with pytest.warns(locum.LocumWarning, match=f"{notice}.*held out whole"):
+        model = locum.fit(x, response(x), "gp", effort=1)
+    assert model.errors.rms > 0.3 * model.validate(FRESH, response(FRESH)).rms
+
+
+def test_histories_are_found_in_a_long_table():
+    time = np.linspace(0, 1, 3000)[:, None]
+    x = np.vstack([a + (b - a) * time for a, b in PLACES[:16].reshape(8, 2, 4)])
+    with pytest.warns(locum.LocumWarning, match="along 8 curves"):
+        locum.fit(x, response(x), locum.ResponseSurface(terms="linear"))
 
 
 def unrelated_tables():
@@ -122,7 +130,8 @@ def test_a_count_has_nothing_between_its_levels_and_two_values_are_named():
     x = ON_LEVELS["steps of their own"]
     assert locum.fit(np.column_stack([(5 * x[:, 0]).round(), x[:, 1]]), ringing(x), "gp").errors.rrms < 0.01
     with pytest.warns(locum.LocumWarning, match="only two values of x0"):
-        locum.fit(x[:60], ringing(x[:60]), "gp", effort=1)
+        model = locum.fit(x[:60], ringing(x[:60]), "pce")
+    assert model.std([0.1, 0.5]) > 5 * model.std([0.0, 0.5])
 
 
 def test_sweeps_are_found_among_hundreds_of_inputs():

@@ -21,7 +21,7 @@ def test_failed_runs_are_dropped_by_default_and_can_be_refused():
     np.testing.assert_allclose(model.predict(X), slope(X))
     with pytest.raises(locum.LocumError, match="failed='predict'"):
         model.failure_probability(X)
-    with pytest.raises(locum.LocumError, match=r"'y' is NaN or infinite in row\(s\) 17"):
+    with pytest.raises(locum.LocumError, match=r"'y' is NaN or infinite in row 17"):
         locum.fit(X, y, Plane(), failed="raise")
 
 

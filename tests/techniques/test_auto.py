@@ -182,22 +182,20 @@ def test_a_polynomial_member_does_not_run_away_just_outside_the_runs():
     assert abs(chosen_model.predict(beyond)).max() < 2 * y.max() < abs(free.predict(beyond)).max() / 5
 
 
-@pytest.mark.parametrize(
-    ("wild", "notice"), [(1e6, "ignores 1 lone run"), (-999, "ignores 1 lone"), (9, "count for less")]
-)
-def test_one_wild_run_does_not_spoil_the_model(wild, notice):
+@pytest.mark.parametrize("wild", [1e6, -750, 9])
+def test_one_wild_run_is_named_and_spoils_neither_the_model_nor_its_error_bars(wild):
     x, fresh = np.split(np.random.default_rng(0).random((560, 2)), [60])
     y, true = (np.sin(4 * each[:, 0]) * np.cos(2 * each[:, 1]) for each in (x, fresh))
     y[7] = wild
-    with pytest.warns(locum.LocumWarning, match=notice):
-        model = locum.fit(x, y, cv=2)
+    with pytest.warns(locum.LocumWarning, match="ignores 1 lone run.*: row 7"):
+        model = locum.fit(x, y, cv=3)
     assert model.validate(fresh, true).rrms < 0.01
     assert model.errors.max > 0.5 * abs(wild)
-    if "ignores" in notice:
-        assert model.std(x[7:8]) > 0.5 * abs(wild) and np.median(model.std(fresh)) < 0.1
+    low, high = model.interval(fresh)
+    assert model.std(x[7:8]) > 0.5 * abs(wild) and np.median(high - low) < 0.05
 
 
-def test_a_steep_tail_is_no_blunder():
+def test_a_steep_tail_is_no_outlier():
     x = np.append(np.linspace(0, 0.7, 19), 1.0)
     model = locum.fit(x, np.exp(12 * x) - 5, cv=None)
     assert model([1.0]) == pytest.approx(np.exp(12) - 5, rel=0.01)

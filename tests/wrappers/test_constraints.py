@@ -40,7 +40,7 @@ def test_data_that_contradict_a_constraint_get_a_message():
         locum.fit(X, Y, Plane(), bounds=(50, 60))
     with pytest.raises(locum.LocumError, match="No exact fit"):
         locum.fit(X, Y, "gp", bounds=(0.1, None), exact=True)
-    with pytest.warns(locum.LocumWarning, match="'y' falls with 'x0' from row 1 to 2"):
+    with pytest.warns(locum.LocumWarning, match="'y' falls with 'x0' in these pairs of runs: rows 1, 2"):
         locum.fit([0, 1, 2, 3], [0, 2, 1, 3], Plane(), monotone={0: 1})
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from locum.adapters.evaluation import jacobian, values
-from locum.data.columns import is_pandas
 from locum.errors import LocumError, find_name, listing
+from locum.inputs.names import is_pandas
 from locum.model import Model
 from locum.numerics.arrays import Vector
 

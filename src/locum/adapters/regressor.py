@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from locum.data.columns import is_pandas
+from locum.inputs.names import is_pandas
 from locum.model import fit
 from locum.training import Technique
 from locum.training.job import DEFAULT_EFFORT

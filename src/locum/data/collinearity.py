@@ -1,6 +1,6 @@
-"""Inputs that the runs never varied apart: one always equal to another, or a linear function of others."""
+"""Collinear inputs: in every run, one is a linear function of others, as the last share of a mixture is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +11,10 @@ from locum.inputs import Input
 from locum.numerics.arrays import IntVector, Matrix, Vector, varies
 
 _TOLERANCE = 2e-5  # of an input's range, which allows for a table printed to six digits
+_COARSEST = 0.05  # of an input's range: larger steps are its levels, and not rounding
 _BASIS = 100  # past so many free inputs, only pairs are looked for
 _SPARE_ROWS = 3  # any rows fit a relation that has as many terms
+_SPARE_ROUNDED_ROWS = 7  # and rounding leaves more room for chance
 
 
 @register("collinear_input")
@@ -42,48 +44,65 @@ class LinearRelation(Record):
 
 
 def find_collinear_inputs(inputs: Sequence[Input], x: Matrix) -> tuple[LinearRelation, ...]:
-    """Each numeric input that follows from earlier, free ones."""
+    """A relation for each numeric input that follows from earlier, free ones.
+
+    Gram-Schmidt orthogonalisation of a few rows finds the suspects, which are then checked on all rows.
+    """
     few = x[subsample(len(x), 4 * _BASIS)]
     columns = np.flatnonzero(varies(few) & [not (each.categories or each.gaps) for each in inputs])
-    if len(columns) < 2 or len(few) < _SPARE_ROWS:
+    if len(columns) < 2 or len(distinct := np.unique(few[:, columns], axis=0)) < _SPARE_ROWS:
         return ()
-    units = np.unique(few[:, columns], axis=0)
-    units = (units - units.mean(axis=0)) / np.ptp(units, axis=0)
+    steps = np.zeros(len(inputs))
+    steps[columns] = _rounding_steps(distinct)
+    rounding = float((steps[columns] / distinct.std(axis=0)).max())
+    units = (distinct - distinct.mean(axis=0)) / np.ptp(distinct, axis=0)
     units /= np.linalg.norm(units, axis=0)
-    ties = (_confirmed(x, columns[j], columns[sources]) for j, sources in _suspects(units))
-    return tuple(tie for tie in ties if tie) if len(units) >= _SPARE_ROWS else ()
-
-
-def _suspects(units: Matrix) -> Iterator[tuple[int, list[int]]]:
-    """Columns of unit length that lie in the span of earlier ones, by Gram-Schmidt, and those they need."""
     basis = np.zeros((min(len(units) - _SPARE_ROWS, _BASIS), len(units)))
     free: list[int] = []
-    signatures = abs(np.cos(np.arange(len(units)) ** 2) @ units)  # equal for parallel columns
+    relations = []
     for j, column in enumerate(units.T):
-        alike = np.array(free, int)[abs(signatures[free] - signatures[j]) < 1e-2]
-        twins = alike[abs(column @ units[:, alike]) > 1 - 1e-8]
         rest = column - (basis @ column) @ basis
-        if len(twins):
-            yield j, [twins[0]]
-        elif (length := np.linalg.norm(rest)) < 10 * _TOLERANCE:
-            spanning = free[: len(basis)]
+        length = float(np.linalg.norm(rest))
+        likeness = abs(column @ units[:, :j])[free]
+        rounded = len(units) - len(free) >= _SPARE_ROUNDED_ROWS
+        sources = np.array(free, int)[likeness > 1 - 1e-8][:1]
+        if not len(sources) and length < 10 * _TOLERANCE + 2 * rounding * rounded:
+            spanning = np.array(free[: len(basis)], int)
             shares = np.linalg.lstsq(units[:, spanning], column)[0]
-            yield j, np.array(spanning)[abs(shares) > 100 * _TOLERANCE].tolist()
-        else:
-            if len(free) < len(basis):
-                basis[len(free)] = rest / length
-            free.append(j)
+            sources = spanning[abs(shares) > max(100 * _TOLERANCE, 2 * length)]
+        if len(sources) and (relation := _confirmed(x, columns[j], columns[sources], steps * rounded)):
+            relations.append(relation)
+            continue
+        if len(free) < len(basis) and length > 10 * _TOLERANCE:
+            basis[len(free)] = rest / length
+        free.append(j)
+    return tuple(relations)
 
 
-def _confirmed(x: Matrix, j: int, sources: IntVector) -> LinearRelation | None:
-    """The tie, if it holds in all rows; in round numbers, if those serve as well."""
-    given, tied = x[:, sources], x[:, j]
-    centres, ranges, reach = given.mean(axis=0), np.ptp(given, axis=0), np.ptp(tied)
-    exact = np.linalg.lstsq((given - centres) / ranges, tied - tied.mean())[0] / ranges
-    for coefficients in (np.array([float(f"{factor:.3g}") for factor in exact]), exact):
-        rest = tied - given @ coefficients
-        for offset in (0.0, float(f"{rest.mean():.3g}"), rest.mean()):
-            if (miss := abs(rest - offset).max()) <= _TOLERANCE * reach:
-                slack = 2 * miss + 1e-6 * max(reach, min(abs(tied).max(), 1e3 * reach))
+def _rounding_steps(values: Matrix) -> Vector:
+    """For each column that was printed to few digits, the size of the last digit of its largest value; else 0."""
+    sizes = 10.0 ** np.floor(np.log10(np.where(values == 0, 1.0, abs(values))))
+    mantissas, steps = values / sizes, np.zeros(values.shape[1])
+    largest = np.where(values == 0, 0.0, sizes).max(axis=0)
+    for decimals in range(6, -1, -1):
+        exact = (abs(mantissas - mantissas.round(decimals)) < 1e-11).all(axis=0)
+        steps[exact] = largest[exact] * 10.0**-decimals
+    return np.where(steps <= _COARSEST * np.ptp(values, axis=0), steps, 0.0)
+
+
+def _confirmed(x: Matrix, j: int, sources: IntVector, steps: Vector) -> LinearRelation | None:
+    """The relation, if it holds in all rows: exactly, or else but for rounding by `steps`. Its coefficients are
+    round numbers where those serve as well."""
+    given, dependent = x[:, sources], x[:, j]
+    centres, ranges, reach = given.mean(axis=0), np.ptp(given, axis=0), np.ptp(dependent)
+    fitted = np.linalg.lstsq((given - centres) / ranges, dependent - dependent.mean())[0] / ranges
+    rounding = min((steps[j] + abs(fitted) @ steps[sources]) / 2, _COARSEST * reach)
+    allowed = _TOLERANCE * reach + min(rounding, np.ptp(dependent - given @ fitted))
+    for digits in (1, 2, 3, 17):
+        coefficients = np.array([float(f"{factor:.{digits}g}") for factor in fitted])
+        rest = dependent - given @ coefficients
+        for offset in (0.0, *(float(f"{rest.mean():.{places}g}") for places in (1, 3, 17))):
+            if (miss := abs(rest - offset).max()) <= allowed:
+                slack = 2 * miss + 1e-6 * max(reach, min(abs(dependent).max(), 1e3 * reach))
                 return LinearRelation(j, sources, coefficients, offset, slack)
     return None

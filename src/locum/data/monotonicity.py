@@ -1,4 +1,4 @@
-"""What the user knows of the physics: bounds on outputs, and the way that they move with inputs."""
+"""The `monotone` option: which outputs must rise or fall with which inputs, and where the runs disagree."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.columns import position
+from locum.data.columns import as_mapping, position
 from locum.data.repeats import same_rows
 from locum.data.runs import Runs
-from locum.errors import LocumError, listing
+from locum.errors import LocumError, named_rows
 from locum.numerics.arrays import IntMatrix, IntVector
 
 
@@ -17,10 +17,10 @@ def read_monotone(given: Any, runs: Runs) -> IntMatrix | None:
     """The direction of each output by each input, from `{input: ±1}` or `{output: {input: ±1}}`."""
     if given is None:
         return None
-    if not isinstance(given, Mapping):
+    if not isinstance(given := as_mapping(given), Mapping):
         raise LocumError(f"monotone must be {{input: +1 or -1}} or {{output: {{input: +1}}}}, not {given!r}.")
     signs = np.zeros((len(runs.outputs), len(runs.inputs)), int)
-    by_output = {name: value for name, value in given.items() if isinstance(value, Mapping)}
+    by_output = {name: each for name, value in given.items() if isinstance(each := as_mapping(value), Mapping)}
     _set_signs(signs, {name: value for name, value in given.items() if name not in by_output}, runs)
     for name, directions in by_output.items():
         _set_signs(signs[position(name, runs.outputs, "output")], directions, runs)
@@ -38,7 +38,7 @@ def _set_signs(signs: np.ndarray, directions: Mapping[Any, Any], runs: Runs) -> 
 
 
 def monotone_notices(runs: Runs, signs: IntMatrix) -> list[str]:
-    """Where runs that differ in one input alone move against its direction."""
+    """A notice for each output that moves the wrong way between runs that differ in one input alone."""
     notices = []
     for j in np.flatnonzero(signs.any(axis=0)).tolist():
         earlier, later = _neighbours(runs, j)
@@ -46,17 +46,17 @@ def monotone_notices(runs: Runs, signs: IntMatrix) -> list[str]:
             y = np.where(np.isfinite(runs.y[:, o]), runs.y[:, o], np.nan)
             against = np.flatnonzero(signs[o, j] * (y[later] - y[earlier]) < -1e-12 * abs(y[later]))
             if len(against):
-                pairs = listing((f"{earlier[k]} to {later[k]}" for k in against), 4)
+                pairs = "; ".join(named_rows([earlier[k], later[k]]) for k in against[:4])
                 notices.append(
                     f"Output {runs.outputs[o]!r} {'falls' if signs[o, j] > 0 else 'rises'} with "
-                    f"{runs.inputs[j].name!r} from row {pairs}. The model is monotone all the same."
+                    f"{runs.inputs[j].name!r} in these pairs of runs: {pairs}. The model is monotone all the same."
                 )
     return notices[:8]
 
 
 def _neighbours(runs: Runs, j: int) -> tuple[IntVector, IntVector]:
     """Pairs of rows that follow each other along input j, and agree in all others."""
-    lines = same_rows(np.delete(runs.x, j, axis=1), 1e-10)
+    lines = same_rows(np.delete(runs.x, j, axis=1))
     order = np.lexsort((runs.x[:, j], lines))
     along = (np.diff(lines[order]) == 0) & (np.diff(runs.x[order, j]) > 0)
     return order[:-1][along], order[1:][along]

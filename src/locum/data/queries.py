@@ -1,34 +1,44 @@
-"""Between a user's query tables and the forms: points in, labelled results out, a block at a time."""
+"""Evaluating a model at a user's points: the table is encoded, taken in blocks, and the results labelled."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from locum.data.columns import Table, is_pandas
+from locum.data.columns import Table, as_mapping
 from locum.inputs import Input
-from locum.numerics.arrays import Cube, Matrix
+from locum.inputs.names import is_pandas
+from locum.numerics.arrays import Cube, Mask, Matrix
 
 _BLOCK_NUMBERS = 2**19
 
 
-def as_table(x: Any, inputs: Sequence[Input], named: bool) -> tuple[Table, list[int]]:
-    """Points as a table, and where each input is in it."""
-    d = len(inputs)
-    if d > 1 and is_pandas(x, "Series"):  # one row of a DataFrame
-        x = x.to_dict() if named and x.index.dtype.kind != "i" else x.to_numpy()
-    table = Table.of(x, "x")
-    if table.flat and d > 1 and table.rows in (0, d):
-        table = Table.of(np.asarray(table.columns).reshape(-1, d), "x")
-    return table, table.positions([each.name for each in inputs], named and not table.flat)
+def table_for(data: Any, what: str, names: Sequence[str], named: bool) -> tuple[Table, list[int]]:
+    """`data` as a table of a model's inputs or outputs, and the position of each of their `names` in it.
+
+    Where there are several names, data with one axis is one row.
+    """
+    if _is_one_row(data, names):
+        data = as_mapping(data) if named else data.to_numpy()
+    table = Table.of(data, what)
+    if table.flat and len(names) > 1 and table.rows in (0, len(names)):
+        table = Table.of(np.asarray(table.columns).reshape(-1, len(names)), what)
+    return table, table.positions(names, named)
+
+
+def _is_one_row(data: Any, names: Sequence[str]) -> bool:
+    """Whether `data` is a Series that holds one row of a DataFrame, rather than one column."""
+    return is_pandas(data, "Series") and (len(names) > 1 or names[0] in data.index)
 
 
 def encoded(x: Any, inputs: Sequence[Input], named: bool) -> Matrix:
-    table, positions = as_table(x, inputs, named)
+    """The points as forms take them: floats in the inputs' order, with each category as its position."""
+    table, positions = table_for(x, "x", [each.name for each in inputs], named)
     return table.encoded(inputs, positions)
 
 
 def decoded(points: Matrix, inputs: Sequence[Input]) -> Any:
+    """Encoded points as a DataFrame with the inputs' names and categories."""
     import pandas as pd
 
     columns = {
@@ -38,8 +48,8 @@ def decoded(points: Matrix, inputs: Sequence[Input]) -> Any:
     return pd.DataFrame(columns)
 
 
-def unusable_rows(points: Matrix, inputs: Sequence[Input]) -> np.ndarray | None:
-    """The rows with an infinity, or with NaN where training had none; None if there are no such rows."""
+def unusable_rows(points: Matrix, inputs: Sequence[Input]) -> Mask | None:
+    """The rows with an infinity, or with NaN in an input that no run lacked; None if there are no such rows."""
     with np.errstate(all="ignore"):
         if np.isfinite(points.sum()):
             return None
@@ -51,8 +61,10 @@ def unusable_rows(points: Matrix, inputs: Sequence[Input]) -> np.ndarray | None:
 def evaluated(
     function: Callable[[Matrix], np.ndarray], points: Matrix, inputs: Sequence[Input], width: int
 ) -> np.ndarray:
-    """`function` at the points, and NaN at unusable ones. It gives `width` numbers for each, and sees so few
-    at once that only the result grows with their number."""
+    """`function` at the points, and NaN at unusable ones. It gives `width` numbers for each point.
+
+    The points are taken in blocks, so that only the result grows with their number.
+    """
 
     def block(some: Matrix) -> np.ndarray:
         unusable = unusable_rows(some, inputs)
@@ -74,8 +86,8 @@ def evaluated(
     return values
 
 
-def labelled(values: Matrix, x: Any, inputs: int, names: Sequence[str], flat: bool) -> Any:
-    """Results as an array, or with the index of a pandas `x`. `flat` ones have a single axis."""
+def labelled(values: Matrix, x: Any, inputs: Sequence[Input], names: Sequence[str], flat: bool) -> Any:
+    """Results as an array, or as a pandas object with the index of `x`. `flat` results have one axis."""
     if not _has_index(x, inputs):
         return values[:, 0] if flat else values
     import pandas as pd
@@ -85,9 +97,10 @@ def labelled(values: Matrix, x: Any, inputs: int, names: Sequence[str], flat: bo
     return pd.DataFrame(values, x.index, list(names), copy=False)
 
 
-def labelled_slopes(slopes: Cube, x: Any, inputs: Sequence[Input], names: Sequence[str], flat: bool) -> Any:
+def labelled_gradients(slopes: Cube, x: Any, inputs: Sequence[Input], names: Sequence[str], flat: bool) -> Any:
+    """The same for derivatives, which are NaN by a category."""
     slopes[:, :, [j for j, each in enumerate(inputs) if each.categories]] = np.nan
-    if not _has_index(x, len(inputs)):
+    if not _has_index(x, inputs):
         return slopes[:, 0] if flat else slopes
     import pandas as pd
 
@@ -96,5 +109,7 @@ def labelled_slopes(slopes: Cube, x: Any, inputs: Sequence[Input], names: Sequen
     return pd.DataFrame(slopes.reshape(len(x), len(labels)), x.index, labels, copy=False)
 
 
-def _has_index(x: Any, inputs: int) -> bool:
-    return is_pandas(x, "DataFrame") or (inputs == 1 and is_pandas(x, "Series"))
+def _has_index(x: Any, inputs: Sequence[Input]) -> bool:
+    if is_pandas(x, "Series"):
+        return not _is_one_row(x, [each.name for each in inputs])
+    return is_pandas(x, "DataFrame")

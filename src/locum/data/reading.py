@@ -1,28 +1,76 @@
-"""From what the user hands to `fit` to checked `Runs`."""
+"""From the tables that the user hands over to checked `Runs`."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from locum import limits
-from locum.data.columns import Table, categories_of, is_pandas
-from locum.data.queries import unusable_rows
+from locum.data.columns import Table
+from locum.data.failure_markers import FailedValue, refuse_doubtful_markers, without_markers
+from locum.data.queries import table_for, unusable_rows
+from locum.data.row_data import RowData, check_amounts
 from locum.data.runs import Runs
-from locum.errors import LocumError, listing
+from locum.data.values import categories_of, extended_categories
+from locum.errors import LocumError, named_rows
 from locum.inputs import Input, Variable, by_name, labelled_items
-from locum.numerics.arrays import Cube, IntVector, Matrix, Vector, span
+from locum.inputs.names import is_pandas
+from locum.numerics.arrays import Vector, span
 
-_SHARED_NAMES = 6  # fewer in common, such as low, medium and high, may be chance
+_SHARED_NAMES = 6  # two columns may have fewer in common by chance, such as low, medium and high
 _LARGEST = 1e150  # squares must stay finite
 _SMALLEST = 1e-120  # and the squares of small errors above zero
 
 
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A model's inputs and outputs, and whether the user named each kind, so that later tables can be matched."""
+
+    inputs: tuple[Input, ...]
+    outputs: tuple[str, ...]
+    named_inputs: bool
+    named_outputs: bool
+
+    def read(self, x: Any, y: Any, *, new_categories: bool = False) -> tuple[Runs, Table]:
+        """Further runs of these columns, and the table whose index orders their rows."""
+        inputs, names = self.inputs, [each.name for each in self.inputs]
+        x_table, positions = table_for(x, "x", names, self.named_inputs)
+        if new_categories:
+            inputs = tuple(
+                replace(each, categories=extended_categories(x_table.columns[j], each)) if each.categories else each
+                for each, j in zip(inputs, positions, strict=True)
+            )
+        # A Series that was computed from an input keeps that input's name, which then says nothing.
+        inherited = is_pandas(y, "Series") and len(self.outputs) == 1 and {y.name, self.outputs[0]} & set(names)
+        y_table, places = table_for(y, "y", self.outputs, self.named_outputs and not inherited)
+        if x_table.rows != y_table.rows or not x_table.rows:
+            raise LocumError(
+                f"x has {x_table.rows} rows and y has {y_table.rows}. Each run needs its inputs and outputs."
+            )
+        values = y_table.aligned_with(x_table).matrix(self.outputs, places)
+        return Runs(inputs, self.outputs, x_table.encoded(inputs, positions), values), indexed(x_table, y_table)
+
+    def test_set(self, x: Any, y: Any, weights: Any, failed_value: FailedValue, markers: tuple[float, ...]) -> Runs:
+        """Runs to judge a model on. Outputs that hold its failure `markers` become NaN."""
+        test, rows = self.read(x, y)
+        if (unusable := unusable_rows(test.x, test.inputs)) is not None:
+            raise LocumError(f"The test inputs are NaN or infinite in {named_rows(np.flatnonzero(unusable))}.")
+        test = without_markers(RowData(weights).added_to(test, rows)[0], failed_value, markers)[0]
+        check_amounts(test)
+        if test.weights is not None and not test.weights.any():
+            raise LocumError("The weights are all zero, so no row counts.")
+        return test
+
+
+def indexed(x: Table, y: Table) -> Table:
+    """The table whose index other arguments are matched to."""
+    return y if x.index is None else x
+
+
 def read_runs(x: Table, y: Table, inputs: Any) -> Runs:
-    """The runs in two tables. Rows whose outputs are not finite are still among them."""
+    """The runs in two tables, with their inputs described. Their values are not yet checked."""
     _check_sizes(x, y)
     names = x.names or _given_names(inputs, len(x.columns))
     outputs = y.names or (["y"] if y.flat else [f"y{o}" for o in range(len(y.columns))])
@@ -32,66 +80,22 @@ def read_runs(x: Table, y: Table, inputs: Any) -> Runs:
     specs = by_name(inputs, names)
     described = _pooled([_describe(*each) for each in zip(names, x.columns, specs, strict=True)], specs)
     values = x.encoded(described, list(range(len(names))))
-    results = y.matrix(outputs, list(range(len(outputs))))
+    results = y.aligned_with(x).matrix(outputs, list(range(len(outputs))))
     for name in sorted(set(names) & set(outputs)) if len(names) > 1 else ():
         if np.array_equal(values[:, names.index(name)], results[:, outputs.index(name)], equal_nan=True):
             raise LocumError(f"The output {name!r} is also a column of x. Leave it out of the inputs.")
-    return with_values(tuple(described), tuple(outputs), values, results)
+    return Runs(tuple(described), tuple(outputs), values, results)
 
 
-def read_outputs(y: Any, outputs: Sequence[str], named: bool, rows: int) -> Matrix:
-    """Values of a model's outputs, for so many points."""
-    if rows == 1 and len(outputs) > 1 and is_pandas(y, "Series"):  # one row of a DataFrame
-        y = y.to_dict() if named and y.index.dtype.kind != "i" else y.to_numpy()
-    table = Table.of(y, "y")
-    if table.flat and rows == 1 and table.rows == len(outputs):
-        table = Table.of(np.asarray(table.columns), "y")
-    values = table.matrix(outputs, table.positions(outputs, named and not table.flat))
-    if len(values) != rows or not rows:
-        raise LocumError(f"x has {rows} rows and y has {len(values)}. Each run needs its inputs and outputs.")
-    return values
-
-
-def checked_test_set(test: Runs, weights: Any) -> Runs:
-    if (unusable := unusable_rows(test.x, test.inputs)) is not None:
-        raise LocumError(f"The test inputs are NaN or infinite in row(s) {listing(np.flatnonzero(unusable))}.")
-    test = with_extras(test, weights, None, None, None)
-    if test.weights is not None and not test.weights.any():
-        raise LocumError("The weights are all zero, so no row counts.")
-    return test
-
-
-def with_values(inputs: tuple[Input, ...], outputs: tuple[str, ...], x: Matrix, y: Matrix) -> Runs:
-    """Runs whose inputs' ranges are those of `x`, once the values are checked."""
-    lows, highs = span(x)
-    gaps = np.isnan(x).any(axis=0) if np.isnan(x.min()) else np.zeros(len(inputs), bool)
-    measured = []
-    for j, each in enumerate(inputs):
-        _check_input(each, x[:, j], lows[j], highs[j], gaps[j])
-        untried = np.setdiff1d(np.arange(len(each.categories)), x[:, j]) if each.categories else ()
-        measured.append(replace(each, low=lows[j], high=highs[j], gaps=gaps[j], untried=tuple(untried)))
-    if (huge := np.argwhere(np.isfinite(y) & (abs(y) > _LARGEST))).size:
-        row, o = huge[0]
-        raise LocumError(f"Output {outputs[o]!r} is {y[row, o]:g} in row {row}. If that run failed, make it NaN.")
-    sizes = abs(y).max(axis=0, where=np.isfinite(y), initial=0.0)
-    if (tiny := np.flatnonzero((sizes > 0) & (sizes < _SMALLEST))).size:
-        raise LocumError(
-            f"Output {outputs[tiny[0]]!r} is never larger than {sizes[tiny[0]]:g}, so its variance cannot be "
-            "held in a float. Give it in a smaller unit, or fit its logarithm."
-        )
-    return Runs(tuple(measured), outputs, x, y)
-
-
-def check_aligned(x: Any, *others: Any) -> None:
-    """Refuse pandas objects that hold the same rows in different orders."""
-    tables = [each for each in (x, *others) if is_pandas(each, "DataFrame") or is_pandas(each, "Series")]
-    for other in tables[1:]:
-        first = tables[0].index
-        if len(first) == len(other) and not first.equals(other.index) and first.isin(other.index).all():
-            raise LocumError(
-                "The tables have the same index in different orders, so their rows may not belong together. "
-                "Align them (y.loc[x.index]), or pass y.to_numpy() to match them by position."
-            )
+def checked(runs: Runs, failed_value: FailedValue, markers: tuple[float, ...] = ()) -> tuple[Runs, tuple[float, ...]]:
+    """Training runs with their values checked, their inputs' ranges set and NaN for each failed output; and the
+    numbers that marked failed runs, which include the earlier `markers`."""
+    runs, markers = without_markers(replace(runs, inputs=_measured_inputs(runs)), failed_value, markers)
+    _check_outputs(runs)
+    check_amounts(runs)
+    if failed_value == "auto":
+        refuse_doubtful_markers(runs)
+    return runs, markers
 
 
 def _check_sizes(x: Table, y: Table) -> None:
@@ -139,15 +143,28 @@ def _pooled(inputs: list[Input], specs: list[Any]) -> list[Input]:
     return pooled
 
 
-def _check_input(each: Input, values: Vector, low: float, high: float, gaps: bool) -> None:
-    def refuse(faulty: np.ndarray, fault: str) -> None:
-        raise LocumError(f"Input {each.name!r} {fault} in row(s) {listing(np.flatnonzero(faulty))}.")
+def _measured_inputs(runs: Runs) -> tuple[Input, ...]:
+    """The inputs with what the runs show of them: their ranges, missing values and untried categories."""
+    x, (lows, highs) = runs.x, span(runs.x)
+    gaps = np.isnan(x).any(axis=0) if np.isnan(x.min()) else np.zeros(len(runs.inputs), bool)
+    measured = []
+    for j, each in enumerate(runs.inputs):
+        untried = np.setdiff1d(np.arange(len(each.categories)), x[:, j]) if each.categories else ()
+        measured.append(replace(each, low=lows[j], high=highs[j], gaps=gaps[j], untried=tuple(untried)))
+        _check_input(measured[-1], x[:, j])
+    return tuple(measured)
 
+
+def _check_input(each: Input, values: Vector) -> None:
+    def refuse(faulty: np.ndarray, fault: str) -> None:
+        raise LocumError(f"Input {each.name!r} {fault} in {named_rows(np.flatnonzero(faulty))}.")
+
+    low, high = each.low, each.high
     if np.isnan(low):
         raise LocumError(f"Input {each.name!r} has no values. Leave it out.")
     if max(-low, high) > _LARGEST:
         refuse(abs(values) > _LARGEST, f"is infinite or beyond {_LARGEST:g}")
-    if gaps and each.categories:
+    if each.gaps and each.categories:
         refuse(np.isnan(values), "has no category")
     if each.marginal:
         start, end = each.marginal.support
@@ -157,70 +174,16 @@ def _check_input(each: Input, values: Vector, low: float, high: float, gaps: boo
             refuse(outside, f"lies outside its distribution's support, {start:g} to {end:g},")
 
 
-def read_amounts(given: Any, what: str, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Weights or variances, stretched to `shape` from one number, or one for each row or output."""
-    if given is None:
-        return None
-    table = Table.of(given, what)
-    amounts = table.matrix([what] * len(table.columns), list(range(len(table.columns))))
-    full = (shape[0], shape[1] if len(shape) > 1 else 1)
-    if table.flat and len(amounts) == full[1] != full[0]:
-        amounts = amounts.T
-    if len(amounts) not in (1, full[0]) or amounts.shape[1] not in (1, full[1]):
-        raise LocumError(f"{what} has shape {np.shape(given)}. It needs one value for each of the {shape[0]} rows.")
-    return np.broadcast_to(amounts, full).reshape(shape)
-
-
-def with_extras(runs: Runs, weights: Any, noise_variance: Any, gradients: Any, groups: IntVector | None) -> Runs:
-    """The runs with what else the user knows about each."""
-    if is_pandas(noise_variance, "DataFrame") and set(runs.outputs) <= set(noise_variance.columns):
-        noise_variance = noise_variance[list(runs.outputs)]
-    runs = replace(
-        runs,
-        weights=read_amounts(weights, "weights", (len(runs),)),
-        noise_variance=read_amounts(noise_variance, "noise_variance", runs.y.shape),
-        gradients=None if gradients is None else _read_gradients(gradients, runs),
-        groups=groups,
-    )
-    finished = np.isfinite(runs.y)
-    for what, amounts in (("weights", runs.weights), ("noise_variance", runs.noise_variance)):
-        if amounts is not None:
-            faulty = (~(np.isfinite(amounts) & (amounts >= 0)).reshape(len(runs), -1) & finished).any(axis=1)
-            if faulty.any():
-                raise LocumError(f"{what} is negative or not finite in row(s) {listing(np.flatnonzero(faulty))}.")
-    return runs
-
-
-def _read_gradients(given: Any, runs: Runs) -> Cube:
-    shape = (len(runs), len(runs.outputs), len(runs.inputs))
-    if is_pandas(given, "DataFrame"):  # as `Model.gradient` returns them, or in the inputs' order
-        names = [each.name for each in runs.inputs]
-        for labels in ([(output, name) for output in runs.outputs for name in names], names):
-            if set(labels) == set(given.columns):
-                given = given[labels]
-    try:
-        gradients = np.asarray(given, float)
-    except TypeError, ValueError:
-        raise LocumError("gradients must be an array of numbers, with NaN where one is unknown.") from None
-    one_input = shape[:1] if shape[1:] == (1, 1) else None
-    if gradients.shape not in (shape, (shape[0], shape[1] * shape[2]), one_input):
-        raise LocumError(f"gradients has shape {gradients.shape}; (rows, outputs, inputs) is {shape}.")
-    return np.where(np.isfinite(gradients), gradients, np.nan).reshape(shape)
-
-
-def read_groups(labels: Any, rows: int, known: tuple[str, ...] = ()) -> tuple[IntVector, tuple[str, ...]]:
-    """Each row's group, and each group's label as text. The `known` groups keep their numbers."""
-    import pandas as pd
-
-    table = Table.of(labels, "cv")
-    if table.rows != rows:
-        raise LocumError(f"cv has {table.rows} group labels, and there are {rows} rows.")
-    columns = [pd.factorize(column, use_na_sentinel=False) for column in table.columns]
-    kinds, groups = np.unique(np.column_stack([codes for codes, _ in columns]), axis=0, return_inverse=True)
-    texts = [np.array([str(value).removesuffix(".0") for value in values], object) for _, values in columns]
-    names = map(repr, zip(*(text[codes] for text, codes in zip(texts, kinds.T, strict=True)), strict=True))
-    numbers = {name: k for k, name in enumerate(known)}
-    renumbered = np.array([numbers.setdefault(name, len(numbers)) for name in names])
-    if len(numbers) < 2:
-        raise LocumError("cv puts all rows in one group, so none can be held out. Give two groups or more.")
-    return renumbered[groups.ravel()], tuple(numbers)
+def _check_outputs(runs: Runs) -> None:
+    sizes = abs(runs.y).max(axis=0, where=np.isfinite(runs.y), initial=0.0)
+    if (huge := np.flatnonzero(sizes > _LARGEST)).size:
+        y = runs.y[:, huge[0]]
+        row = int(np.argmax(np.isfinite(y) & (abs(y) > _LARGEST)))
+        raise LocumError(
+            f"Output {runs.outputs[huge[0]]!r} is {y[row]:g} in {named_rows([row])}. If that run failed, make it NaN."
+        )
+    if (tiny := np.flatnonzero((sizes > 0) & (sizes < _SMALLEST))).size:
+        raise LocumError(
+            f"Output {runs.outputs[tiny[0]]!r} is never larger than {sizes[tiny[0]]:g}, so its variance cannot be "
+            "held in a float. Give it in a smaller unit, or fit its logarithm."
+        )

@@ -7,14 +7,7 @@ import numpy as np
 
 from locum.forms import Record, register
 from locum.inputs import Input
-from locum.numerics.arrays import Cube, IntVector, Mask, Matrix, Vector
-
-
-def informative(runs: Runs) -> np.ndarray | slice:
-    """The rows that told the model something."""
-    used = np.isfinite(runs.y).any(axis=1) & (True if runs.weights is None else runs.weights > 0)
-    return slice(None) if used.all() else used
-
+from locum.numerics.arrays import Cube, IntVector, Mask, Matrix, Vector, span, varies
 
 ROW_ARRAYS = ("x", "y", "weights", "noise_variance", "gradients", "groups")
 
@@ -48,6 +41,28 @@ class Runs(Record):
     def independent(self) -> int:
         """How many rows, or groups of rows, can be held out apart."""
         return len(self) if self.groups is None else len(np.unique(self.groups))
+
+    def unit_points(self, columns: list[int] | None = None) -> Matrix:
+        """The inputs that vary, or these `columns`, scaled to [0, 1] for distances between runs. Categories are a
+        whole step apart, and a missing value is in the middle."""
+        columns = np.flatnonzero(varies(self.x)).tolist() if columns is None else columns
+        low, high = span(x := self.x[:, columns])
+        widths = np.where([bool(self.inputs[j].categories) for j in columns], 1.0, high - low)
+        return np.nan_to_num((x - low) / widths, copy=False, nan=0.5)
+
+    def untried_categories(self) -> list[tuple[int, int]]:
+        """The input and the code of each category that none of these runs has."""
+        return [
+            (j, code)
+            for j, each in enumerate(self.inputs)
+            if each.categories
+            for code in np.setdiff1d(np.arange(len(each.categories)), self.x[:, j]).tolist()
+        ]
+
+    def informative(self) -> Runs:
+        """The runs that tell a model something: they have some weight, and finished in some output."""
+        used = np.isfinite(self.y).any(axis=1) & (True if self.weights is None else self.weights > 0)
+        return self if used.all() else self.take(used)
 
     def take(self, rows: IntVector | Mask) -> Runs:
         return replace(self, **rows_of(self, rows))

@@ -2,68 +2,83 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from locum.data.collinearity import LinearRelation, find_collinear_inputs
-from locum.data.runs import informative
-from locum.domain.boundary import find_cuts, reach, tailedness
-from locum.forms import Affine, Form, Record, chain, register, stack
+from locum.data.one_at_a_time import Baseline, find_baseline
+from locum.data.queries import encoded
+from locum.domain.boundary import find_cuts, outer_limit, tail_weight
+from locum.forms import Affine, Form, Record, chain, register, scaled, stack
 from locum.forms.elementwise import EXP, FILL, IDENTITY, IS_ZERO, LOG, SQUARE, constant, elementwise
 from locum.forms.record import within
 from locum.inputs import Input
+from locum.inputs.names import is_pandas
 from locum.numerics.arrays import IntVector, Matrix, Vector, span, varies
 from locum.training import Runs
 
 _SHARPNESS = 100.0  # of the soft maximum, by half an input's range
 _KNEE = 300.0  # three half-ranges outside, the margin starts to grow only as a logarithm
-_ROOM = 2.0  # how far inside a point is that keeps a tie or a fixed input, in half-ranges
+_ROOM = 2.0  # how far inside a point is that keeps a linear relation or a fixed input, in half-ranges
+_OFF_AXES = 1e-4  # the departure from one-at-a-time runs that is still inside: two inputs moved by a tenth each
 
 
 @register("domain")
 @dataclass(frozen=True, eq=False, repr=False)
 class Domain(Record):
-    """`form` is the margin: the distance to the edge of the data in shares of the inputs' ranges, positive
-    inside. The inputs numbered `fixed` always had the `values`, and those in `ties` followed from others."""
+    """Where a model holds.
+
+    Attributes:
+        form: The margin: the distance to the edge of the runs in shares of the inputs' ranges, positive inside.
+        fixed, values: The positions of the inputs that never varied, and their values.
+        ties: The relation of each collinear input to the others.
+        baseline: The point about which the runs vary one input at a time, if they do.
+    """
 
     form: Form
     fixed: IntVector
     values: Vector
     ties: tuple[LinearRelation, ...]
+    baseline: Baseline | None = None
+    inputs: tuple[Input, ...] = ()
 
     def check(self) -> None:
         self.require(self.form.n_out == 1 and len(self.fixed) == len(self.values), "its sizes differ")
-        named = [self.fixed, *(np.append(tie.sources, tie.input) for tie in self.ties)]
+        named = [self.fixed, *(np.append(relation.sources, relation.input) for relation in self.ties)]
         self.require(within(np.concatenate(named), self.form.n_in), "it names an unknown input")
 
     @staticmethod
     def of(runs: Runs) -> Domain:
-        x = runs.x[informative(runs)]
-        ties = find_collinear_inputs(runs.inputs, x)
-        low = span(x)[0]
-        fixed = np.flatnonzero(~varies(x) & np.isfinite(low))
-        free = varies(x) & [not each.categories for each in runs.inputs]
-        free[[tie.input for tie in ties]] = False
+        """The region that the runs fill. Each of its limits is a form that is positive beyond it."""
+        runs = runs.informative()
+        relations, baseline = find_collinear_inputs(runs.inputs, runs.x), find_baseline(runs)
+        low = span(runs.x)[0]
+        fixed = np.flatnonzero(~varies(runs.x) & np.isfinite(low))
+        free = varies(runs.x) & [not each.categories for each in runs.inputs]
+        free[[relation.input for relation in relations]] = False
         excesses = [
-            *_beyond_edges(x, np.flatnonzero(free)),
+            *_beyond_edges(runs.x, np.flatnonzero(free)),
             *_off_values(runs.inputs, fixed, low),
-            *(_off_tie(tie, len(runs.inputs)) for tie in ties),
-            *_untried_categories(runs.inputs, x),
+            *(_off_relation(relation, len(runs.inputs)) for relation in relations),
+            *_untried_categories(runs),
+            *([scaled(baseline.departure(), _ROOM / _OFF_AXES, -_ROOM)] if baseline else []),
         ]
         margin = _margin(stack(excesses)) if excesses else constant(len(runs.inputs), 0.5)
-        return Domain(margin, fixed, low[fixed], ties)
+        return Domain(margin, fixed, low[fixed], relations, baseline, runs.inputs)
 
     @property
     def free(self) -> IntVector:
-        """The positions of the inputs that are neither fixed nor tied."""
-        return np.delete(np.arange(self.form.n_in), [*self.fixed, *(tie.input for tie in self.ties)])
+        """The positions of the inputs that are neither fixed nor collinear with others."""
+        return np.delete(np.arange(self.form.n_in), [*self.fixed, *(relation.input for relation in self.ties)])
 
-    def completed(self, points: Matrix) -> Matrix:
-        """A copy of encoded points, with the fixed and tied inputs set as the runs had them."""
-        points = np.array(points, float)
+    def completed(self, points: Any) -> Matrix:
+        """A copy of encoded points, with the fixed and collinear inputs set as the runs had them. The columns of a
+        DataFrame are matched by name."""
+        points = np.array(encoded(points, self.inputs, True) if is_pandas(points, "DataFrame") else points, float)
         points[:, self.fixed] = self.values
-        for tie in self.ties:
-            points[:, tie.input] = tie.value(points)
+        for relation in self.ties:
+            points[:, relation.input] = relation.value(points)
         return points
 
 
@@ -84,9 +99,9 @@ def _beyond_edges(x: Matrix, free: IntVector) -> list[Form]:
     box = _box(x, free)
     z = box(x)
     twice, signs = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
-    tailed = tailedness(z)
-    tailed = np.maximum(tailed, tailed.mean() ** 2)  # a column of few values may look abrupt by chance
-    limits = [reach(sign * z[:, j, None], 2 * count, tailed[j])[0] for j, sign in zip(twice, signs, strict=True)]
+    tails = tail_weight(z)
+    tails = np.maximum(tails, tails.mean() ** 2)  # a column of few values may look abrupt by chance
+    limits = [outer_limit(sign * z[:, j, None], 2 * count, tails[j])[0] for j, sign in zip(twice, signs, strict=True)]
     edges = [elementwise(count, sources=twice, gain=signs, offset=-np.minimum(limits, 2.5))]
     matrix, offset = find_cuts(z, np.random.default_rng(0))
     if len(offset):
@@ -131,15 +146,14 @@ def _off_values(inputs: Sequence[Input], fixed: IntVector, values: Vector) -> li
     return [chain(filled, off)]
 
 
-def _off_tie(tie: LinearRelation, inputs: int) -> Form:
-    terms = elementwise(inputs, sources=[tie.input, *tie.sources])
-    miss = Affine(np.append(-1.0, tie.coefficients)[None], np.array([tie.offset]))
-    return chain(terms, miss, elementwise(1, SQUARE, scale=1 / tie.slack, gain=_ROOM, offset=-_ROOM))
+def _off_relation(relation: LinearRelation, inputs: int) -> Form:
+    terms = elementwise(inputs, sources=[relation.input, *relation.sources])
+    residual = Affine(np.append(-1.0, relation.coefficients)[None], np.array([relation.offset]))
+    return chain(terms, residual, elementwise(1, SQUARE, scale=1 / relation.slack, gain=_ROOM, offset=-_ROOM))
 
 
-def _untried_categories(inputs: Sequence[Input], x: Matrix) -> list[Form]:
+def _untried_categories(runs: Runs) -> list[Form]:
     return [
-        elementwise(len(inputs), IS_ZERO, sources=[j] * len(codes), shift=codes, gain=2 * _ROOM, offset=-_ROOM)
-        for j, each in enumerate(inputs)
-        if each.categories and len(codes := np.setdiff1d(np.arange(len(each.categories)), x[:, j]))
+        elementwise(len(runs.inputs), IS_ZERO, sources=[j], shift=code, gain=2 * _ROOM, offset=-_ROOM)
+        for j, code in runs.untried_categories()
     ]

@@ -63,8 +63,8 @@ def _thresholds(runs: Runs, failed: Mask, either: bool) -> Iterator[_Rule]:
     for terms in range(1, _TERMS + 1):
         trials = masks | holds if either else masks & holds
         # Keeping every failure in an "and", and every success out of an "or", leaves room for later terms.
-        stakes = np.where(failed != either, 3.0, 1.0)
-        for weights in (np.ones(len(runs)), stakes):
+        cautious = np.where(failed != either, 3.0, 1.0)
+        for weights in (np.ones(len(runs)), cautious):
             best = int(((trials == failed) @ weights).argmax())
             yield _Rule((" or " if either else " and ").join([*texts, found[best][0]]), trials[best], terms)
         holds, texts = trials[best], [*texts, found[best][0]]

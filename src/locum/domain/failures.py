@@ -12,6 +12,7 @@ from locum.forms import Affine, Form, Record, chain, multiplied, register, stack
 from locum.forms.elementwise import EXP, IDENTITY, IS_ZERO, RECIPROCAL, SQUARE, TANH, constant, elementwise
 from locum.forms.record import within
 from locum.numerics.arrays import IntVector, Mask, Matrix, varies
+from locum.numerics.distances import nearest
 from locum.training import Job, Runs, run_tasks
 from locum.training.distance import unit_box
 
@@ -62,8 +63,8 @@ def learn_failures(runs: Runs, job: Job, validated: bool) -> tuple[Failures, dic
     mixed = anywhere.any() and not anywhere.all()
     folds = job.folds(len(runs), runs.groups) if validated and mixed else []
     executor, job = job.executor, replace(job, executor=None)
-    tasks: list[Callable[[], Any]] = [partial(_chance, runs, marked, job) for marked in patterns.values()]
-    tasks += [partial(_judged, runs, anywhere, rows, job) for rows in folds]
+    tasks: list[Callable[[], Any]] = [partial(_probability, runs, marked, job) for marked in patterns.values()]
+    tasks += [partial(_held_out_hits, runs, anywhere, rows, job) for rows in folds]
     results = run_tasks(tasks, executor)
     details: dict[str, Any] = {"failed_runs": int(anywhere.sum())}
     if mixed:
@@ -75,11 +76,11 @@ def learn_failures(runs: Runs, job: Job, validated: bool) -> tuple[Failures, dic
     return Failures(tuple(results[: len(patterns)]), np.array(which)), details
 
 
-def _judged(runs: Runs, failed: Mask, rows: IntVector, job: Job) -> Mask:
+def _held_out_hits(runs: Runs, failed: Mask, rows: IntVector, job: Job) -> Mask:
     """Which held-out rows' outcomes are predicted rightly; none are judged once time is up."""
     if job.out_of_time():
         return np.zeros(0, bool)
-    chance = _chance(runs.without(rows), np.delete(failed, rows), job)
+    chance = _probability(runs.without(rows), np.delete(failed, rows), job)
     return (chance(runs.x[rows])[:, 0] > 0.5) == failed[rows]
 
 
@@ -87,14 +88,15 @@ def _outcomes(runs: Runs) -> tuple[Runs, Mask]:
     """The distinct points, and which outputs failed at each. One that finished in a rerun did not."""
     if runs.weights is not None:
         runs = runs.take((runs.weights != 0) | ~np.isfinite(runs.y).all(axis=1))
-    points = same_rows(runs.x, 1e-10)
+    points = same_rows(runs.x)
     finished = np.zeros((points.max() + 1, len(runs.outputs)), bool)
     np.logical_or.at(finished, points, np.isfinite(runs.y))
     distinct = runs.take(np.unique(points, return_index=True)[1])
     return replace(distinct, y=np.zeros(finished.shape)), ~finished
 
 
-def _chance(runs: Runs, failed: Mask, job: Job) -> Form:
+def _probability(runs: Runs, failed: Mask, job: Job) -> Form:
+    """The probability of failure, by kernel logistic regression on a few thousand runs of each kind."""
     from locum.training.classifier import log_odds
 
     if failed.all() or not failed.any() or not varies(runs.x).any():
@@ -104,27 +106,25 @@ def _chance(runs: Runs, failed: Mask, job: Job) -> Form:
     kinds = [np.flatnonzero(failed), np.flatnonzero(~failed)]
     kept = [rows[job.subsample(len(rows), _ROWS)] for rows in kinds]
     rows = np.concatenate(kept)
-    thinning = np.log(len(kinds[0]) / len(kept[0]) * len(kept[1]) / len(kinds[1]))
-    odds = chain(log_odds(z[rows], failed[rows], job.random(3)), elementwise(1, offset=thinning))
-    return chain(box, _true_to_runs(odds, z, failed), elementwise(1, TANH, scale=0.5, gain=0.5, offset=0.5))
+    sampling_bias = np.log(len(kinds[0]) / len(kept[0]) * len(kept[1]) / len(kinds[1]))
+    odds = chain(log_odds(z[rows], failed[rows], job.random(3)), elementwise(1, offset=sampling_bias))
+    return chain(box, _agreeing_with_runs(odds, z, failed), elementwise(1, TANH, scale=0.5, gain=0.5, offset=0.5))
 
 
-def _true_to_runs(odds: Form, z: Matrix, failed: Mask) -> Form:
+def _agreeing_with_runs(odds: Form, z: Matrix, failed: Mask) -> Form:
     """The log odds, with a narrow bump at each run that they get wrong: a run's own outcome is known."""
-    from scipy.spatial import KDTree
-
     sign = np.where(failed, 1.0, -1.0)
-    lead = sign * odds(z)[:, 0]
-    wrong = np.argsort(lead)[: min((lead < 0.1).sum(), _BUMPS)]
+    margin = sign * odds(z)[:, 0]
+    wrong = np.argsort(margin)[: min((margin < 0.1).sum(), _BUMPS)]
     if not len(wrong):
         return odds
     gaps = np.empty(len(wrong))
     for kind in (True, False):
-        gaps[failed[wrong] == kind] = KDTree(z[failed != kind]).query(z[wrong][failed[wrong] == kind])[0]
+        gaps[failed[wrong] == kind] = nearest(z[wrong][failed[wrong] == kind], z[failed != kind])[0][:, 0]
     rates = 10 / np.clip(gaps, 1e-5, 0.5) ** 2  # a bump is gone at the nearest run of the other kind
     centres, d = z[wrong], z.shape[1]
     powers = elementwise(d, np.repeat([IDENTITY, SQUARE], d), sources=np.tile(np.arange(d), 2))
     squares = np.hstack([2 * centres, -np.ones(centres.shape)]) * rates[:, None]
     exponents = Affine(squares, -rates * (centres**2).sum(axis=1))
-    heights = Affine((sign * (3 - lead))[None, wrong], np.zeros(1))
+    heights = Affine((sign * (3 - margin))[None, wrong], np.zeros(1))
     return summed([odds, chain(powers, exponents, elementwise(len(wrong), EXP), heights)])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.columns import is_pandas
+from locum.inputs.names import is_pandas
 
 type Value = float | None
 type Outputs = Value | list[Value] | dict[str, Value]

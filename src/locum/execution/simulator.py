@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from locum.data.columns import is_pandas
 from locum.errors import LocumError, find_name
 from locum.execution import supervisor
 from locum.execution.command import Command
 from locum.execution.outcome import LONGEST_MESSAGE, Outcome
 from locum.inputs import InputSpace, Variable
+from locum.inputs.names import is_pandas
 
 
 class Point(np.ndarray):

@@ -1,27 +1,35 @@
-"""Judging a part's fit: its errors on the runs and on held-out rows, and its calibrated error bars."""
+"""Judging a fit: its errors on the runs and on held-out rows, and its calibrated error bars."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from locum.errors import LocumError, listing
-from locum.model.plan import Part
-from locum.numerics.arrays import Matrix, varies
+from locum.errors import LocumError, listing, named_rows
+from locum.forms import summed
+from locum.model.plan import Plan
+from locum.numerics.arrays import IntVector, Matrix, Vector, varies
 from locum.training import Fit, Runs
 from locum.training.tasks import interrupted_since
+from locum.validation.blind_spots import unmeasured_variances, variance_at_outliers
 from locum.validation.calibration import calibrate, uncalibrated
 from locum.validation.error_bars import ErrorBars
 from locum.validation.held_out import HeldOut
 from locum.validation.metrics import METRICS, measure
 
 _EXACT = 1e-8  # of an output's spread
+_ISOLATED = 10.0  # times the other rows' residuals: an outlier so far out is no part of the noise
 
 
 @dataclass(frozen=True, eq=False)
-class Assessed:
-    """`errors` has a row of `METRICS` for each output, `held_out` a row for each of the user's runs, and
-    `details` an entry for each output."""
+class Assessment:
+    """A plan's fit, and what was found about it.
+
+    Attributes:
+        errors: A row of `METRICS` for each output; NaN without validation.
+        held_out: The cross-validated prediction of each of the user's runs.
+        details: An entry for each output.
+    """
 
     fit: Fit
     bars: ErrorBars
@@ -31,68 +39,122 @@ class Assessed:
     notices: tuple[str, ...]
 
 
-def assess(runs: Runs, part: Part, fit: Fit, outcomes: list[HeldOut | None]) -> Assessed:
-    cleaned = part.cleaned
-    untouched = len(cleaned.runs) == len(cleaned.rows)
-    observed = cleaned.runs if untouched else runs.only(part.outputs).take(cleaned.rows)
-    if cleaned.runs.groups is not None:
-        observed = replace(observed, groups=cleaned.runs.groups[cleaned.points])
-    training = measure(observed.y, fit.form(cleaned.runs.x)[cleaned.points], observed.weights)
-    _check_fit(fit, cleaned.runs, training, part.job.exact and "smoothing" not in fit.details)
-    held_out = np.full((len(runs), len(part.outputs)), np.nan)
-    folds = [rows for rows, outcome in zip(part.folds, outcomes, strict=True) if outcome]
+def assess(runs: Runs, plan: Plan, fit: Fit, outcomes: list[HeldOut | None]) -> Assessment:
+    """`outcomes` has what each fold predicted, or None for a fold that there was no time for."""
+    cleaned, observed = plan.cleaned, _observations(runs, plan)
+    fitted = fit.form(cleaned.runs.x)
+    training = measure(observed.y, fitted[cleaned.points], observed.weights)
+    _check_fit(fit, cleaned.runs, training[:, METRICS.index("max")], plan.exact)
+
+    folds = [rows for rows, outcome in zip(plan.folds.rows, outcomes, strict=True) if outcome]
+    held = HeldOut.joined(folds, [each for each in outcomes if each], cleaned.runs.y.shape)
+    isolated = _isolated_outliers(fit, cleaned.runs, fitted)
     if folds:
-        whole = HeldOut.joined(folds, [each for each in outcomes if each], cleaned.runs.y.shape)
         judged = np.flatnonzero(np.isin(cleaned.points, np.concatenate(folds)))
-        points, observed = cleaned.points[judged], observed.take(judged)
-        held = HeldOut(whole.predicted[points], whole.variance[points], whole.noise[points])
-        own_misses = None if fit.held_out is None else fit.held_out[points] - observed.y
-        bars, covered = calibrate(fit, observed, held, own_misses, part.by_level)
-        errors = measure(observed.y, held.predicted, observed.weights, covered)
-        held_out[cleaned.rows[judged]] = held.predicted
+        bars, errors = _cross_validated(plan, fit, observed.take(judged), cleaned.points[judged], held, isolated)
     else:
         bars, errors = uncalibrated(fit, observed), np.full(training.shape, np.nan)
-    notices = fit.notices
-    if len(folds) < len(part.folds):
-        cause = "Ctrl-C ended the validation" if interrupted_since(part.job.began) else "Time ran out"
-        notices += (f"{cause} after {len(folds)} of {len(part.folds)} folds; the errors rest on those.",)
-    details = _details(fit, cleaned.runs, training, len(folds))
-    notices += _judge_tolerance(details, errors[:, METRICS.index("rrms")].tolist())
-    return Assessed(fit, bars, errors, held_out, details, notices)
+    unmeasured = unmeasured_variances(cleaned.runs.without(isolated) if len(isolated) else cleaned.runs, plan.baseline)
+    if len(isolated):
+        unmeasured.append(variance_at_outliers(fit.form, cleaned.runs, isolated))
+
+    held_out = np.full((len(runs), len(plan.outputs)), np.nan)
+    held_out[cleaned.rows] = held.predicted[cleaned.points]
+    rrms = errors[:, METRICS.index("rrms")]
+    return Assessment(
+        fit=fit,
+        bars=replace(bars, variance=summed([bars.variance, *unmeasured])),
+        errors=errors,
+        held_out=held_out,
+        details=_details(fit, cleaned.runs, training, rrms, len(folds)),
+        notices=(*_outlier_notices(plan, fit, isolated), *fit.notices, *_shortfalls(plan, fit, rrms, len(folds))),
+    )
 
 
-def _judge_tolerance(details: dict[str, Any], rrms: list[float]) -> tuple[str, ...]:
-    """A technique that aimed at a `tolerance` cannot say that it met it. Only the validation can."""
-    notices = []
-    for entry, error in zip(details.values(), rrms, strict=True):
-        if (tolerance := entry.get("tolerance")) is None:
-            continue
-        entry["tolerance_met"] = error <= tolerance
-        if np.isnan(error):
-            notices.append(f"Without validation, the tolerance of {tolerance:g} is not known to be met.")
-        elif error > tolerance:
-            notices.append(f"The tolerance of {tolerance:g} was missed: the RRMS is {error:.3g}. Add runs.")
-    return tuple(notices)
+def _observations(runs: Runs, plan: Plan) -> Runs:
+    """The user's rows that count. Unlike in the clean runs, each replicate is a row of its own."""
+    cleaned = plan.cleaned
+    if len(cleaned.runs) == len(cleaned.rows):
+        return cleaned.runs
+    groups = None if cleaned.runs.groups is None else cleaned.runs.groups[cleaned.points]
+    return replace(runs.only(plan.outputs).take(cleaned.rows), groups=groups)
 
 
-def _details(fit: Fit, runs: Runs, training: Matrix, folds: int) -> dict[str, Any]:
-    varying = [each.name for each, used in zip(runs.inputs, varies(runs.x), strict=True) if used]
-    shared = fit.details | {"distinct_rows": len(runs), "varying_inputs": varying, "folds": folds}
-    return {
-        name: shared | {"training_errors": {k: v for k, v in zip(METRICS, row, strict=True) if k != "coverage"}}
-        for name, row in zip(runs.outputs, training.tolist(), strict=True)
-    }
+def _cross_validated(
+    plan: Plan, fit: Fit, observed: Runs, points: IntVector, held: HeldOut, isolated: IntVector
+) -> tuple[ErrorBars, Matrix]:
+    """The error bars and the errors, from observations at these `points` of the clean runs. The errors count the
+    `isolated` outliers, but the error bars are scaled without them."""
+    usual = ~np.isin(points, isolated)
+    covered = np.zeros(observed.y.shape, bool)
+    own_residuals = None if fit.held_out is None else (fit.held_out[points] - observed.y)[usual]
+    ordinary = observed if usual.all() else observed.take(usual)
+    bars, covered[usual] = calibrate(fit, ordinary, held.take(points[usual]), own_residuals, plan.folds.by_level)
+    return bars, measure(observed.y, held.predicted[points], observed.weights, covered)
 
 
-def _check_fit(fit: Fit, runs: Runs, training: Matrix, exact: bool) -> None:
-    worst = training[:, METRICS.index("max")]
-    name = fit.details["technique"]
+def _isolated_outliers(fit: Fit, runs: Runs, fitted: Matrix) -> IntVector:
+    """The fit's outliers that it misses by far more than it does the other runs."""
+    if not len(rows := np.array(fit.outliers, int)):
+        return rows
+    unseen = fitted if fit.held_out is None else fit.held_out
+    usual = np.nanquantile(np.delete(abs(unseen - runs.y).max(axis=1), rows), 0.95)
+    return rows[abs(fitted[rows] - runs.y[rows]).max(axis=1) > _ISOLATED * usual]
+
+
+def _check_fit(fit: Fit, runs: Runs, worst: Vector, exact: bool) -> None:
+    """Refuse a fit that is not finite at the runs, or not exact when it should be. `worst` is by output."""
     if not np.isfinite(worst).all():
-        raise LocumError(f"{name} broke down on {listing(map(repr, runs.outputs))}. Try another technique.")
+        raise LocumError(f"{fit.technique} broke down on {listing(map(repr, runs.outputs))}. Try another technique.")
     allowed = _EXACT * runs.y.std(axis=0) + 32 * np.finfo(float).eps * abs(runs.y).max(axis=0)
     if exact and (worst > allowed).any():
         o = int(np.argmax(worst - allowed))
         raise LocumError(
-            f"{name} misses a run of {runs.outputs[o]!r} by {worst[o]:.3g}, so the fit is not exact. Some "
+            f"{fit.technique} misses a run of {runs.outputs[o]!r} by {worst[o]:.3g}, so the fit is not exact. Some "
             "runs may be nearly repeated with other outputs. Leave out exact=True, or try another technique."
         )
+
+
+def _details(fit: Fit, runs: Runs, training: Matrix, rrms: Vector, folds: int) -> dict[str, Any]:
+    varying = [each.name for each, used in zip(runs.inputs, varies(runs.x), strict=True) if used]
+    shared = fit.described(runs).details | {"distinct_rows": len(runs), "varying_inputs": varying, "folds": folds}
+    details = {}
+    for name, row, error in zip(runs.outputs, training.tolist(), rrms.tolist(), strict=True):
+        details[name] = shared | {
+            "training_errors": {k: v for k, v in zip(METRICS, row, strict=True) if k != "coverage"}
+        }
+        if fit.tolerance is not None:
+            details[name] |= {"tolerance": fit.tolerance, "tolerance_met": error <= fit.tolerance}
+    return details
+
+
+def _outlier_notices(plan: Plan, fit: Fit, isolated: IntVector) -> list[str]:
+    def rows(points: Any) -> str:
+        return named_rows(plan.cleaned.rows[np.isin(plan.cleaned.points, points)])
+
+    notices = []
+    if len(isolated):
+        notices.append(
+            f"The model ignores {len(isolated)} lone run(s) that the others contradict: {rows(isolated)}. Its errors "
+            "count them, and its error bars widen around them. If they are wrong, mend them or make them NaN. If they "
+            "are real, add runs around them."
+        )
+    if len(milder := np.setdiff1d(fit.outliers, isolated)):
+        notices.append(
+            f"{len(milder)} run(s) that their neighbours contradict count for less: {rows(milder)}. Check them, or "
+            "pass GP(outliers=False) to trust all."
+        )
+    return notices
+
+
+def _shortfalls(plan: Plan, fit: Fit, rrms: Vector, folds: int) -> list[str]:
+    """Notices of validation that was cut short, and of a tolerance that validation does not confirm."""
+    notices = []
+    if folds < len(plan.folds.rows):
+        cause = "Ctrl-C ended the validation" if interrupted_since(plan.job.began) else "Time ran out"
+        notices.append(f"{cause} after {folds} of {len(plan.folds.rows)} folds; the errors rest on those.")
+    if fit.tolerance is not None and np.isnan(rrms).all():
+        notices.append(f"Without validation, the tolerance of {fit.tolerance:g} is not known to be met.")
+    elif fit.tolerance is not None and (worst := np.nanmax(rrms)) > fit.tolerance:
+        notices.append(f"The tolerance of {fit.tolerance:g} was missed: the RRMS is {worst:.3g}. Add runs.")
+    return notices

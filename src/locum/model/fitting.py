@@ -6,7 +6,8 @@ from typing import Any
 
 from locum.data.columns import Table
 from locum.data.monotonicity import read_monotone
-from locum.data.reading import check_aligned, read_groups, read_runs, with_extras
+from locum.data.reading import checked, indexed, read_runs
+from locum.data.row_data import RowData
 from locum.errors import LocumError
 from locum.model.building import build
 from locum.model.model import Model
@@ -32,6 +33,7 @@ def fit(
     transform: Any = "auto",
     output_mode: str = "independent",
     failed: str = "drop",
+    failed_value: Any = "auto",
     bounds: Any = None,
     monotone: Any = None,
     base: Model | None = None,
@@ -58,6 +60,8 @@ def fit(
         output_mode: "independent"; "joint" for one fit to all outputs, such as a field; or "linear" to keep
             the linear relations among them.
         failed: For rows whose outputs are not finite: "drop", "raise", or "predict" NaN near them.
+        failed_value: A number, or a list of them, that marks a failed run. By default plain markers such as -999
+            or 1e30 are found, and a doubtful one is refused. None takes every number for a result.
         bounds: `(low, high)` for all outputs, or such pairs by name. None is no limit.
         monotone: `{input: +1 or -1}` for all outputs, or such mappings by output.
         base: A model to scale and correct, such as one of a coarser simulation.
@@ -76,15 +80,18 @@ def fit(
         transform=transform,
         output_mode=output_mode,
         failed=failed,
+        failed_value=failed_value,
         cv="auto" if grouped else cv,
         effort=effort,
         time_limit=time_limit,
         seed=seed,
     )
-    check_aligned(x, y, weights, noise_variance, gradients, cv)
+    if base is not None and not isinstance(base, Model):
+        raise LocumError(f"base must be a model from locum.fit or locum.load, not a {type(base).__name__}.")
     x_table, y_table = Table.of(x, "x"), Table.of(y, "y")
-    runs = read_runs(x_table, y_table, inputs)
-    groups, labels = read_groups(cv, len(runs)) if grouped else (None, ())
+    row_data = RowData(weights, noise_variance, gradients, cv if grouped else None)
+    runs, labels = row_data.added_to(read_runs(x_table, y_table, inputs), indexed(x_table, y_table))
+    runs, markers = checked(runs, options.failed_value)
     recipe = Recipe(
         chosen,
         options,
@@ -95,8 +102,6 @@ def fit(
         monotone=read_monotone(monotone, runs),
         base=base,
         groups=labels,
+        failure_markers=markers,
     )
-    if base is not None and not isinstance(base, Model):
-        raise LocumError(f"base must be a model from locum.fit or locum.load, not a {type(base).__name__}.")
-    runs = with_extras(runs, weights, noise_variance, gradients, groups)
     return build(runs, recipe, Job(executor=executor, began=began), progress)

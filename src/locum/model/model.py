@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from locum.data import queries
-from locum.data.reading import check_aligned, checked_test_set, read_outputs
+from locum.data.row_data import RowData
 from locum.domain.domain import Domain
 from locum.domain.failures import Failures
 from locum.errors import LocumError, listing
@@ -21,7 +21,7 @@ from locum.model.progress import Progress
 from locum.model.recipe import Recipe
 from locum.model.summary import notebook_html
 from locum.numerics.arrays import Cube, Matrix
-from locum.training import Runs
+from locum.training import Job, Runs
 from locum.validation.error_bars import ErrorBars
 from locum.validation.metrics import METRICS, Errors, measure_finished
 
@@ -98,13 +98,25 @@ class Model(Record):
 
     @cached_property
     def domain(self) -> Domain:
-        """The region that the runs fill, with their fixed and tied inputs. It is found on first use."""
-        return self.saved_domain or Domain.of(self.training_runs("Its domain"))
+        """The region that the runs fill, with their fixed and collinear inputs. It is found on first use."""
+        if self.saved_domain:
+            return replace(self.saved_domain, inputs=self.inputs)
+        return Domain.of(self.training_runs("Its domain"))
+
+    @property
+    def run_count(self) -> int:
+        """How many runs the model was given, even if it was saved without them."""
+        return self.details["rows"]
+
+    @property
+    def notices(self) -> list[str]:
+        """What was done to the data, and what the runs cannot show. Each was also issued as a warning."""
+        return self.details["notices"]
 
     def predict(self, x: Any) -> Any:
         """The outputs at each row of `x`: (n,) for a 1-D y, else (n, outputs)."""
         plain = type(x) is np.ndarray and x.shape == self._one_point and x.dtype == np.float64
-        if plain and x.flags.carray and abs(sum(x[0].tolist())) < np.inf:  # as optimisers call it: no detours
+        if plain and x.flags.carray and abs(sum(x[0].tolist())) < np.inf:  # one finite point, as optimisers pass it
             y = self._prediction.push(x, NO_TANGENTS)[0]
             return y[0] if self.flat else y
         return self._values(self._prediction, x, self.outputs, self.flat)
@@ -113,7 +125,7 @@ class Model(Record):
 
     def gradient(self, x: Any) -> Any:
         """Derivatives: (n, inputs) for a 1-D y, else (n, outputs, inputs). NaN by a category."""
-        return self._slopes(self._smooth(self._prediction), x, self.outputs, self.flat)
+        return self._gradients(self._differentiable(self._prediction), x, self.outputs, self.flat)
 
     def std(self, x: Any, *, noise: bool = False) -> Any:
         """The expected size of the model's own error; with `noise`, that of a new observation from it."""
@@ -121,8 +133,8 @@ class Model(Record):
 
     def std_gradient(self, x: Any, *, noise: bool = False) -> Any:
         """The derivatives of `std`, laid out like `gradient`."""
-        form = self._smooth(self.masked(self.error_bars.std_form(noise)))
-        return self._slopes(form, x, self.outputs, self.flat)
+        form = self._differentiable(self.masked(self.error_bars.std_form(noise)))
+        return self._gradients(form, x, self.outputs, self.flat)
 
     def interval(self, x: Any, level: float = 0.95, *, noise: bool = False) -> tuple[Any, Any]:
         """(low, high), between which the true value lies with probability `level`; with `noise`, a new
@@ -130,13 +142,13 @@ class Model(Record):
         if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise LocumError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
         ends = self._interval(self._prediction, self.encode(x), level, noise)
-        low, high = (queries.labelled(ends[:, k], x, len(self.inputs), self.outputs, self.flat) for k in (0, 1))
+        low, high = (queries.labelled(ends[:, k], x, self.inputs, self.outputs, self.flat) for k in (0, 1))
         return low, high
 
     def inside(self, x: Any) -> Any:
         """Whether each point lies in the region that the runs fill: (n,). Outside, the errors do not hold."""
         inside = queries.evaluated(lambda some: self.domain.form(some) > 0, self.encode(x), self.inputs, 1)
-        return queries.labelled(inside, x, len(self.inputs), ["inside"], True)
+        return queries.labelled(inside, x, self.inputs, ["inside"], True)
 
     def margin(self, x: Any) -> Any:
         """The smooth distance to that region's edge, in shares of the inputs' ranges; positive inside."""
@@ -144,7 +156,7 @@ class Model(Record):
 
     def margin_gradient(self, x: Any) -> Any:
         """The derivatives of `margin`: (n, inputs)."""
-        return self._slopes(self.domain.form, x, ["margin"], True)
+        return self._gradients(self.domain.form, x, ["margin"], True)
 
     def failure_probability(self, x: Any) -> Any:
         """The probability that a run at each point fails in any output: (n,)."""
@@ -154,10 +166,7 @@ class Model(Record):
 
     def validate(self, x: Any, y: Any, *, weights: Any = None) -> Errors:
         """The errors on a test set. Rows where an output is NaN or infinite do not count for that output."""
-        check_aligned(x, y, weights)
-        points = self.encode(x)
-        true = read_outputs(y, self.outputs, self.recipe.named_outputs, len(points))
-        test = checked_test_set(Runs(self.inputs, self.outputs, points, true), weights)
+        test = self.test_runs(x, y, weights)
         predicted = queries.evaluated(self.form, test.x, self.inputs, len(self.outputs))
         ends = self._interval(self.form, test.x, 0.95, noise=True)
         covered = (ends[:, 0] <= test.y) & (test.y <= ends[:, 1])
@@ -172,16 +181,20 @@ class Model(Record):
         noise_variance: Any = None,
         gradients: Any = None,
         cv: Any = None,
+        failed_value: Any = "auto",
         executor: Any = None,
         progress: Progress = False,
     ) -> Model:
         """A model of the earlier runs and these, fitted from a warm start and validated again.
 
-        The options describe the new rows, as in `locum.fit`; `cv` has their group labels.
+        The options describe the new rows, as in `locum.fit`; `cv` has their group labels. The model's own
+        `failed_value` holds unless another is given.
         """
         from locum.model.updating import updated
 
-        return updated(self, x, y, (weights, noise_variance, gradients), cv, executor, progress)
+        return updated(
+            self, x, y, RowData(weights, noise_variance, gradients, cv), failed_value, Job(executor=executor), progress
+        )
 
     def smooth(
         self,
@@ -224,6 +237,11 @@ class Model(Record):
         """Query points as the forms take them: floats in the inputs' order, a category as its position."""
         return queries.encoded(x, self.inputs, self.recipe.named_inputs)
 
+    def test_runs(self, x: Any, y: Any, weights: Any = None) -> Runs:
+        """A test set with its rows and columns matched, its points encoded, and NaN for its failed outputs."""
+        recipe = self.recipe
+        return recipe.columns(self).test_set(x, y, weights, recipe.options.failed_value, recipe.failure_markers)
+
     def decode(self, points: Matrix) -> Any:
         """Encoded points as a DataFrame with the inputs' names and categories."""
         return queries.decoded(points, self.inputs)
@@ -256,7 +274,7 @@ class Model(Record):
     def _one_point(self) -> tuple[int, int] | None:
         return None if any(each.categories for each in self.inputs) else (1, len(self.inputs))
 
-    def _smooth(self, form: Form) -> Form:
+    def _differentiable(self, form: Form) -> Form:
         if not self.form.differentiable:
             raise LocumError(
                 f"This {self.recipe.method.name} model is made of steps, so it has no gradient. Use a smooth "
@@ -266,12 +284,12 @@ class Model(Record):
 
     def _values(self, form: Form, x: Any, names: Sequence[str], flat: bool) -> Any:
         values = queries.evaluated(form, self.encode(x), self.inputs, len(names))
-        return queries.labelled(values, x, len(self.inputs), names, flat)
+        return queries.labelled(values, x, self.inputs, names, flat)
 
-    def _slopes(self, form: Form, x: Any, names: Sequence[str], flat: bool) -> Any:
+    def _gradients(self, form: Form, x: Any, names: Sequence[str], flat: bool) -> Any:
         width = len(names) * len(self.inputs)
         slopes = queries.evaluated(lambda points: form.jacobian(points)[1], self.encode(x), self.inputs, width)
-        return queries.labelled_slopes(slopes, x, self.inputs, names, flat)
+        return queries.labelled_gradients(slopes, x, self.inputs, names, flat)
 
     def _interval(self, form: Form, points: Matrix, level: float, noise: bool) -> Cube:
         """(points, 2, outputs)."""

@@ -1,6 +1,6 @@
 """The options of `fit` that are kept with a model, checked once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from locum.errors import LocumError, find_name, listing
 from locum.forms import register
-from locum.training import Runs, Transform
+from locum.training import Job, Runs, Transform
 from locum.training.job import DEFAULT_EFFORT
+from locum.training.tasks import as_executor
 
 _TRANSFORMS = ("auto", "try", "log", "log_inputs", "log_outputs")
+_SECONDS_PER_VALUE = 1e-6  # kept back from a time limit, to assess the fits
 _CHOICES = {"output_mode": ("independent", "joint", "linear"), "failed": ("drop", "raise", "predict")}
 
 
@@ -24,6 +26,7 @@ class Options:
     transform: str | tuple[str, ...] | None = "auto"
     output_mode: str = "independent"
     failed: str = "drop"
+    failed_value: Any = "auto"
     cv: int | str | None = "auto"
     effort: int = DEFAULT_EFFORT
     time_limit: float | None = None
@@ -37,6 +40,11 @@ class Options:
         self._require("transform", named or _among(self.transform, *_TRANSFORMS), wanted)
         for option, words in _CHOICES.items():
             self._require(option, _among(getattr(self, option), *words), f"one of {listing(map(repr, words))}")
+        if not (self.failed_value is None or _among(self.failed_value, "auto")):
+            listed = isinstance(self.failed_value, list | tuple | set | np.ndarray)
+            values = tuple(self.failed_value) if listed else (self.failed_value,)
+            self._require("failed_value", all(isinstance(v, Real) for v in values), "'auto', a number, a list or None")
+            object.__setattr__(self, "failed_value", tuple(map(float, values)))
         self._require("exact", isinstance(self.exact, bool | np.bool_), "True or False")
         folds = self.cv is None or _among(self.cv, "auto", "loo") or _whole(self.cv, 2)
         self._require("cv", folds, "a fold count from 2 up, 'loo', a group label for each row, or None")
@@ -48,6 +56,18 @@ class Options:
     def _require(self, option: str, holds: object, wanted: str) -> None:
         if not holds:
             raise LocumError(f"{option} must be {wanted}, not {getattr(self, option)!r}.")
+
+    def applied_to(self, job: Job, values: int) -> Job:
+        """The job with these options, for a fit to so many output `values`."""
+        return replace(
+            job,
+            seed=int(self.seed),
+            effort=int(self.effort),
+            exact=bool(self.exact),
+            try_transforms=self.transform == "try",
+            deadline=job.began + (self.time_limit or np.inf) - _SECONDS_PER_VALUE * values,
+            executor=None if job.executor is None else as_executor(job.executor),
+        )
 
     def transform_for(self, runs: Runs, outputs: tuple[str, ...]) -> Transform | None:
         """The logs to take in `runs`, which hold some of the model's `outputs`; None to try them."""

@@ -1,78 +1,117 @@
-"""From a recipe to the parts of a fit: which outputs go together, on which rows, and how they are trained."""
+"""Planning a fit: which outputs go together, on which clean runs, with which wrappers and folds."""
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from locum.data.cleaning import Cleaned, clean
-from locum.data.groups import Kin, find_kin
-from locum.data.queries import encoded
-from locum.data.reading import checked_test_set, read_outputs
-from locum.errors import LocumError, listing
+from locum.data.failure_markers import no_result
+from locum.data.groups import Groups, find_groups
+from locum.data.one_at_a_time import Baseline, find_baseline
+from locum.errors import LocumError, listing, named_rows
 from locum.model.recipe import Recipe
-from locum.numerics.arrays import IntVector, varies
 from locum.techniques import require_honoured
 from locum.training import Job, Request, Runs, Technique, Trainer, train
 from locum.training.pipeline import requests_of
-from locum.validation.folds import outer_folds
-from locum.wrappers.base_model import Base, train_corrected
-from locum.wrappers.bounds import bounded
-from locum.wrappers.outputs import relations, train_joint, train_linear
+from locum.validation.folds import Folds, outer_folds
+from locum.wrappers.additive import train_additive
+from locum.wrappers.base_model import Base, train_on_base
+from locum.wrappers.bounds import train_bounded
+from locum.wrappers.peaks import train_with_peaks
+from locum.wrappers.several_outputs import related_outputs, train_joint, train_linear
 from locum.wrappers.smoothing import train_smoothed
-
-_MODES = {"joint": train_joint, "linear": train_linear}
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """Outputs that are fitted together. `trainer` is all that is done to their runs, so that validation
-    repeats all of it; `folds` has the rows that each fold holds out, which may be whole levels."""
+class Plan:
+    """How some `outputs` are fitted together.
+
+    Attributes:
+        trainer: The technique with all its wrappers. Validation calls it too, and so repeats every choice.
+        exact: Whether the result must pass through every run. Smoothing gives that up.
+        base: The base model of these outputs, if there is one.
+        baseline: The point about which the runs vary one input at a time, if they do.
+    """
 
     outputs: list[int]
     cleaned: Cleaned
     trainer: Trainer
     job: Job
-    folds: list[IntVector]
+    folds: Folds
+    exact: bool
     base: Base | None
-    notice: str
-    by_level: bool
+    baseline: Baseline | None
 
 
-def plan(technique: Technique, runs: Runs, recipe: Recipe, job: Job) -> list[Part]:
+@dataclass(frozen=True, eq=False)
+class _Layout:
+    """The structure of a set of runs' inputs."""
+
+    baseline: Baseline | None
+    groups: Groups | None
+
+    @staticmethod
+    def of(runs: Runs) -> _Layout:
+        baseline = find_baseline(runs)
+        return _Layout(baseline, None if baseline or runs.groups is not None else find_groups(runs))
+
+
+def make_plans(runs: Runs, recipe: Recipe, job: Job) -> list[Plan]:
+    """A plan for each set of outputs. A request that cannot be honoured is refused here, before any fit."""
+    technique = recipe.technique()
     _check_requests(technique, runs, recipe, job)
-    groups = _groups(runs, recipe)
-    starts = recipe.states if len(recipe.states) == len(groups) else [{}] * len(groups)
-    bases = [] if recipe.base is None else [recipe.base]
-    if bases and recipe.smoothing is not None:
-        bases.append(recipe.base.smooth(float(recipe.smoothing.max())))
-    kinships: dict[bytes, Kin] = {}  # most outputs have the same rows
-    return [
-        _part(technique, runs, outputs, recipe, replace(job, start=start, test=test), bases, kinships)
-        for outputs, start, test in zip(groups, starts, _tests(technique, runs, recipe, groups), strict=True)
-    ]
+    sets = _output_sets(runs, recipe)
+    starts = recipe.states if len(recipe.states) == len(sets) else [{}] * len(sets)
+    test = _test_set(technique, runs, recipe, sets)
+    base_models = [] if recipe.base is None else [recipe.base]
+    if base_models and recipe.smoothing is not None:
+        base_models.append(recipe.base.smooth(float(recipe.smoothing.max())))
+    layouts: dict[bytes, _Layout] = {}  # by the rows in use, which most outputs share
+    plans = []
+    for outputs, start in zip(sets, starts, strict=True):
+        cleaned = _cleaned(technique, runs.only(outputs), job)
+        if (rows := cleaned.rows.tobytes()) not in layouts:
+            layouts[rows] = _Layout.of(cleaned.runs)
+        baseline, groups = layouts[rows].baseline, layouts[rows].groups
+        own_test = None if test is None else clean(test.only(outputs), exact=False).runs
+        own_job = _job_for(outputs, cleaned.runs, runs.outputs, recipe, replace(job, start=start, test=own_test))
+        folds = outer_folds(technique, cleaned.runs, groups, recipe.options.cv, own_job)
+        if groups and groups.for_tuning:
+            cleaned = replace(cleaned, runs=replace(cleaned.runs, groups=groups.labels))
+        bases = [Base.of(model, runs, recipe.columns(runs), outputs) for model in base_models]
+        trainer = _wrapped(technique, recipe, outputs, bases, baseline if runs.gradients is None else None)
+        exact = job.exact and recipe.smoothing_of(outputs) is None
+        plans.append(Plan(outputs, cleaned, trainer, own_job, folds, exact, next(iter(bases), None), baseline))
+    return plans
 
 
-def _tests(technique: Technique, runs: Runs, recipe: Recipe, groups: list[list[int]]) -> list[Runs | None]:
-    """The technique's own test set, for each part."""
-    if (given := technique.test_set()) is None:
-        return [None] * len(groups)
-    if recipe.base is not None or len(groups) < len(runs.outputs):
-        raise LocumError("A test set ranks fits of one plain output, so it cannot go with base or output_mode.")
-    x = encoded(given[0], runs.inputs, recipe.named_inputs)
-    y = read_outputs(given[1], runs.outputs, recipe.named_outputs, len(x))
-    test = checked_test_set(Runs(runs.inputs, runs.outputs, x, y), None)
-    return [clean(test.only(outputs), exact=False).runs for outputs in groups]
+def _wrapped(
+    technique: Technique, recipe: Recipe, outputs: list[int], bases: list[Base], baseline: Baseline | None
+) -> Trainer:
+    """The technique inside its wrappers, the innermost first. `bases` has the base model and then, if the model is
+    smoothed, the smoothed base model."""
+    trainer: Trainer
+    if len(outputs) == 1:
+        trainer = partial(train_with_peaks, partial(train, technique))
+    else:
+        trainer = partial(train_joint if recipe.options.output_mode == "joint" else train_linear, technique)
+    if baseline:
+        trainer = partial(train_additive, trainer, baseline)
+    refit = partial(train_on_base, trainer, bases[-1]) if bases else trainer
+    if bases:
+        trainer = partial(train_on_base, trainer, bases[0])
+    if (levels := recipe.smoothing_of(outputs)) is not None:
+        trainer = partial(train_smoothed, trainer, refit, levels)
+    return trainer if recipe.bounds is None else partial(train_bounded, trainer, recipe.bounds.only(outputs))
 
 
 def _check_requests(technique: Technique, runs: Runs, recipe: Recipe, job: Job) -> None:
     requests = requests_of(runs, job) + [Request.MONOTONE] * (recipe.monotone is not None)
     if Request.GAPS in requests and not technique.can(Request.GAPS):
         j = next(j for j, each in enumerate(runs.inputs) if each.gaps)
-        rows = listing(np.flatnonzero(np.isnan(runs.x[:, j])))
         raise LocumError(
-            f"Input {runs.inputs[j].name!r} has no value in row(s) {rows}. "
+            f"Input {runs.inputs[j].name!r} has no value in {named_rows(np.flatnonzero(np.isnan(runs.x[:, j])))}. "
             "Fill or drop those rows, or use 'boosted_trees', which takes missing inputs."
         )
     require_honoured(technique, requests)
@@ -83,13 +122,13 @@ def _check_requests(technique: Technique, runs: Runs, recipe: Recipe, job: Job) 
     if recipe.options.failed == "raise" and (failed := np.argwhere(~np.isfinite(runs.y))).size:
         names = listing(repr(runs.outputs[o]) for o in np.unique(failed[:, 1]))
         raise LocumError(
-            f"Output {names} is NaN or infinite in row(s) {listing(np.unique(failed[:, 0]))}. "
+            f"Output {names} is {no_result(recipe.failure_markers)} in {named_rows(np.unique(failed[:, 0]))}. "
             "Mend those runs, or pass failed='drop' or failed='predict'."
         )
 
 
-def _groups(runs: Runs, recipe: Recipe) -> list[list[int]]:
-    """The outputs of each part."""
+def _output_sets(runs: Runs, recipe: Recipe) -> list[list[int]]:
+    """The outputs that are fitted together."""
     count, mode = len(runs.outputs), recipe.options.output_mode
     monotone = np.zeros(count, bool) if recipe.monotone is None else np.asarray(recipe.monotone.any(axis=1))
     keys: list[object] = list(range(count))
@@ -97,64 +136,42 @@ def _groups(runs: Runs, recipe: Recipe) -> list[list[int]]:
         finished = np.isfinite(runs.y)
         keys = [o if monotone[o] else finished[:, o].tobytes() for o in range(count)]
     elif mode == "linear":
-        related = _related(runs)
+        related = related_outputs(runs)
         if (both := np.flatnonzero(related & monotone)).size:
             raise LocumError(
                 f"Output {runs.outputs[both[0]]!r} cannot keep its linear relation and be monotone. "
                 "Leave out output_mode='linear' or monotone."
             )
-        keys = ["related" if related[o] else o for o in range(count)]
-    groups: dict[object, list[int]] = {}
+        keys = [None if related[o] else o for o in range(count)]
+    sets: dict[object, list[int]] = {}
     for o, key in enumerate(keys):
-        groups.setdefault(key, []).append(o)
-    return list(groups.values())
+        sets.setdefault(key, []).append(o)
+    return list(sets.values())
 
 
-def _related(runs: Runs) -> np.ndarray:
-    y = runs.y[np.isfinite(runs.y).all(axis=1) & (True if runs.weights is None else runs.weights > 0)]
-    related = varies(y) if len(y) else np.zeros(len(runs.outputs), bool)
-    if related.any():
-        related[related.copy()] = relations(y[:, related]).diagonal() > 1e-10
-    return related
+def _test_set(technique: Technique, runs: Runs, recipe: Recipe, sets: list[list[int]]) -> Runs | None:
+    """The runs on which the technique is to rank its fits, if the user gave it any."""
+    if (given := technique.test_set()) is None:
+        return None
+    if recipe.base is not None or len(sets) < len(runs.outputs):
+        raise LocumError("A test set ranks fits of one plain output, so it cannot go with base or output_mode.")
+    return recipe.columns(runs).test_set(*given, None, recipe.options.failed_value, recipe.failure_markers)
 
 
-def _part(
-    technique: Technique,
-    runs: Runs,
-    outputs: list[int],
-    recipe: Recipe,
-    job: Job,
-    bases: list[Any],
-    kinships: dict[bytes, Kin],
-) -> Part:
-    """`bases` has the base model, if there is one, and then the same smoothed."""
-    cleaned = clean(runs.only(outputs), job.exact)
+def _cleaned(technique: Technique, runs: Runs, job: Job) -> Cleaned:
+    cleaned = clean(runs, job.exact)
     if len(cleaned.runs) < min(2, technique.least_rows(0)):
         raise LocumError(
-            f"There is one distinct run of {listing(map(repr, cleaned.runs.outputs))}, and {technique.name} "
+            f"There is one distinct run of {listing(map(repr, runs.outputs))}, and {technique.name} "
             "needs two or more. Rows are runs: check that x is not transposed, and that its inputs vary."
         )
-    transform = recipe.options.transform_for(cleaned.runs, runs.outputs)
-    if bases and transform and transform.outputs:
+    return cleaned
+
+
+def _job_for(outputs: list[int], runs: Runs, all_outputs: tuple[str, ...], recipe: Recipe, job: Job) -> Job:
+    """The job with the logs and the monotonicity that the user asked for in these outputs."""
+    transform = recipe.options.transform_for(runs, all_outputs)
+    if recipe.base is not None and transform and transform.outputs:
         raise LocumError("A correction to a base model changes sign, so it has no log. Change transform.")
     signs = () if recipe.monotone is None else recipe.monotone[outputs[0]].tolist()
-    job = replace(job, transform=transform, monotone=tuple(signs) if any(signs) else ())
-    ours = [Base.of(each, runs, (recipe.named_inputs, recipe.named_outputs), outputs) for each in bases]
-    if (rows := cleaned.rows.tobytes()) not in kinships:
-        kinships[rows] = find_kin(cleaned.runs) if runs.groups is None else Kin()
-    folds, notice, by_level = outer_folds(technique, cleaned.runs, kinships[rows], recipe.options.cv, job)
-    if kinships[rows].labels is not None:
-        cleaned = replace(cleaned, runs=replace(cleaned.runs, groups=kinships[rows].labels))
-    trainer = _trainer(technique, recipe, outputs, ours)
-    return Part(outputs, cleaned, trainer, job, folds, next(iter(ours), None), notice, by_level)
-
-
-def _trainer(technique: Technique, recipe: Recipe, outputs: list[int], bases: list[Base]) -> Trainer:
-    """From the inside out: the technique, the output mode, the base model, smoothing and bounds."""
-    trainer: Trainer = partial(_MODES[recipe.options.output_mode] if len(outputs) > 1 else train, technique)
-    refit = partial(train_corrected, trainer, bases[-1]) if bases else trainer
-    if bases:
-        trainer = partial(train_corrected, trainer, bases[0])
-    if recipe.smoothing is not None and (levels := recipe.smoothing[outputs].min(axis=0)).any():
-        trainer = partial(train_smoothed, trainer, refit, levels)
-    return trainer if recipe.bounds is None else partial(bounded, trainer, recipe.bounds.only(outputs))
+    return replace(job, transform=transform, monotone=tuple(signs) if any(signs) else ())

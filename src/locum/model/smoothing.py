@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.columns import position
+from locum.data.columns import as_mapping, position
+from locum.data.runs import subsample
 from locum.errors import LocumError, listing, notify
 from locum.model.building import build_quietly
 from locum.model.model import Model
 from locum.model.progress import Progress
 from locum.numerics.arrays import Matrix, Vector
-from locum.training import Job
+from locum.training import Job, Runs
 from locum.validation.metrics import METRICS, measure_finished
 from locum.wrappers.smoothing import filtered
 
-_LADDER = np.linspace(0, 1, 21) ** 1.5  # levels whose error is forecast
+_TRIAL_LEVELS = np.linspace(0, 1, 21) ** 1.5  # levels whose error is forecast
 _ROWS = 2000  # on which it is forecast
-_RETREATS = (0.9, 0.75, 0.5, 0.0)  # what is left of a level each time that its refit breaks the limit
+_REDUCTIONS = (0.9, 0.75, 0.5, 0.0)  # what is left of a level each time that its refit breaks the limit
 
 
 def smoothed(model: Model, level: Any, tolerance: float | None, test: Any, executor: Any, progress: Progress) -> Model:
@@ -41,21 +42,21 @@ def smoothed(model: Model, level: Any, tolerance: float | None, test: Any, execu
     else:
         _check_tolerance(model, tolerance, test)
         shares = _forecast_shares(model, shape, tolerance)
-        for retreat in (*_RETREATS, 0.0):
+        for reduction in (*_REDUCTIONS, 0.0):
             result = refitted(shares)
             if not (broken := _worst_rrms(result, test) > tolerance).any():
                 break
-            shares = np.where(broken, retreat * shares, shares)
+            shares = np.where(broken, reduction * shares, shares)
         else:
             result = model
-    for notice in result.details["notices"]:
-        if notice not in model.details["notices"]:
+    for notice in result.notices:
+        if notice not in model.notices:  # the user has seen the others
             notify(notice)
     return result
 
 
 def _read_levels(given: Any, model: Model) -> Vector:
-    count = len(model.inputs)
+    given, count = as_mapping(given), len(model.inputs)
     levels = list(given) if isinstance(given, list | tuple) or np.ndim(given) == 1 else [given] * count
     if isinstance(given, Mapping):
         levels = [0.0] * count
@@ -84,7 +85,9 @@ def _check_tolerance(model: Model, tolerance: Any, test: Any) -> None:
 
 
 def _worst_rrms(model: Model, test: Any) -> Vector:
-    errors = [[model.details["outputs"][name]["training_errors"]["rrms"] for name in model.outputs]]
+    """Each output's largest RRMS: on the runs, cross-validated, and on the test set."""
+    runs = model.training_runs("smooth")
+    errors = [_rrms(runs, model.form(runs.x)).tolist()]
     judged = (model.errors, None if test is None else model.validate(*test))
     return np.fmax.reduce(errors + [np.ravel(each.rrms).tolist() for each in judged if each])
 
@@ -93,19 +96,19 @@ def _forecast_shares(model: Model, shape: Vector, tolerance: float) -> Vector:
     """The share of `shape` at which each output would meet the tolerance, if a refit moved its fitted and
     held-out values just as the filter does."""
     runs = model.training_runs("smooth")
-    rows = Job().subsample(len(runs), _ROWS)
+    rows = subsample(len(runs), _ROWS)
     runs, held_out = runs.take(rows), None if model.held_out is None else model.held_out[rows]
     fitted = model.form(runs.x)
-
-    def rrms(predicted: Matrix) -> Vector:
-        judged = replace(runs, y=np.where(np.isfinite(predicted), runs.y, np.nan))
-        return measure_finished(judged, predicted, predicted > 0)[:, METRICS.index("rrms")]
-
     errors = []
-    for share in _LADDER:
+    for share in _TRIAL_LEVELS:
         moved = filtered(model.form, runs, share * shape) - fitted
-        errors.append(np.fmax(rrms(fitted + moved), 0.0 if held_out is None else rrms(held_out + moved)))
+        errors.append(np.fmax(_rrms(runs, fitted + moved), 0.0 if held_out is None else _rrms(runs, held_out + moved)))
         if (errors[-1] > tolerance).all():
             break
     worst = np.maximum.accumulate(np.nan_to_num(errors))
-    return np.array([np.interp(0.98 * tolerance, column, _LADDER[: len(column)]) for column in worst.T])
+    return np.array([np.interp(0.98 * tolerance, column, _TRIAL_LEVELS[: len(column)]) for column in worst.T])
+
+
+def _rrms(runs: Runs, predicted: Matrix) -> Vector:
+    judged = replace(runs, y=np.where(np.isfinite(predicted), runs.y, np.nan))
+    return measure_finished(judged, predicted, np.ones(predicted.shape, bool))[:, METRICS.index("rrms")]

@@ -107,10 +107,10 @@ def notebook_html(model: Model) -> str:
     outputs = summarise(model)
     body = "".join(row(output.cells(), "td") for output in outputs[:_MOST_SHOWN])
     lines = [f"And {len(outputs) - _MOST_SHOWN} more outputs."] * (len(outputs) > _MOST_SHOWN)
-    notes = "".join(f"<li>{escape(line)}</li>" for line in [*lines, *model.details["notices"]])
+    notes = "".join(f"<li>{escape(line)}</li>" for line in [*lines, *model.notices])
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'  # a name with dollar signs is no formula
-        f"<p><b>locum.Model</b> from {model.details['rows']:,} runs of "
+        f"<p><b>locum.Model</b> from {model.run_count:,} runs of "
         f"{escape(listing(model.input_names, 20))}. Errors are cross-validated.</p>"
         f"<table><thead>{row(OutputSummary.HEADINGS, 'th')}</thead><tbody>{body}</tbody></table>"
         f"{f'<ul>{notes}</ul>' if notes else ''}</div>"

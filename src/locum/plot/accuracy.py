@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter
 
-from locum.data.reading import read_outputs
 from locum.errors import LocumError
 from locum.model import Model
 from locum.model.summary import figure
@@ -81,8 +80,8 @@ def _compare(model: Model, x: Any, y: Any, output: Column) -> _Comparison:
     o = output_position(model, output)
     if has_test_set(x, y):
         title = f"Test set: RRMS {figure(model.validate(x, y)[o].rrms)}"
-        points = model.encode(x)
-        true = read_outputs(y, model.outputs, model.recipe.named_outputs, len(points))
+        test = model.test_runs(x, y)
+        points, true = test.x, test.y
         predicted = model.form(points)
     else:
         runs = model.training_runs("Without a test set, this plot")

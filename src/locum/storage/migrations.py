@@ -91,5 +91,9 @@ def _use_stored_names(model: Entry) -> None:
 STEPS: dict[int, list[Step]] = {
     1: [
         _use_stored_names,
+        add_field("options", "failed_value", "auto"),
+        add_field("recipe", "failure_markers", ()),
+        add_field("domain", "baseline", None),
+        add_field("domain", "inputs", ()),
     ],
 }

@@ -34,16 +34,19 @@ _FORMS = {
 }
 
 _RECORDS = {
+    "baseline": "point blocks reach",
     "bounds": "low high",
     "collinear_input": "input sources coefficients offset slack",
-    "domain": "form fixed values ties",
+    "domain": "form fixed values ties baseline inputs",
     "error_bars": "variance noise freedom stretch logarithmic",
     "failures": "chances which",
     "input": "name low high categories marginal gaps untried",
     "marginal": "family parameters values probabilities",
     "model": "inputs outputs form error_bars recipe details error_table runs held_out failures saved_domain",
-    "options": "exact transform output_mode failed cv effort time_limit seed",
-    "recipe": "method options named_inputs named_outputs flat states bounds monotone base smoothing groups",
+    "options": "exact transform output_mode failed failed_value cv effort time_limit seed",
+    "recipe": (
+        "method options named_inputs named_outputs flat states bounds monotone base smoothing groups failure_markers"
+    ),
     "runs": "inputs outputs x y weights noise_variance gradients groups",
     "technique": "name options",
 }

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.columns import Table, is_pandas
-from locum.data.reading import check_aligned
+from locum.data.columns import Table
 from locum.errors import LocumError, find_name, listing
 from locum.execution.journal import Journal, is_journal
 from locum.execution.outcome import Outcome, Outputs
 from locum.inputs import Input, InputSpace
+from locum.inputs.names import is_pandas
 from locum.model import Model, load
 from locum.numerics.arrays import Matrix
 from locum.training import Runs
@@ -48,8 +48,7 @@ class Start:
             )
             return Start(_checked(space, x if given.recipe.named_inputs else x.to_numpy()), y)
         if isinstance(given, tuple | list) and len(given) == 2:
-            check_aligned(*given)
-            start = Start(_checked(space, given[0]), Table.of(given[1], "start"))
+            start = Start(_checked(space, given[0]), Table.of(given[1], "start").aligned_with(Table.of(given[0], "x")))
             if len(start.x) != start.y.rows:
                 raise LocumError(f"start has {len(start.x)} points and {start.y.rows} rows of outputs.")
             return start

@@ -32,15 +32,17 @@ class Distilled(Strategy):
     def combine(self, runs: Runs, job: Job) -> Fit:
         nodes = _grid(runs)
         free = train(self.teacher, runs, replace(job.within(0.8), monotone=()))
-        lessons = Runs(runs.inputs, runs.outputs, nodes, free.form(nodes))
-        copy = train(self.student, lessons, replace(job, transform=Transform(), held_out=False, start={}))
+        tabulated = Runs(runs.inputs, runs.outputs, nodes, free.form(nodes))
+        copy = train(self.student, tabulated, replace(job, transform=Transform(), held_out=False, start={}))
         moved = copy.form(runs.x) - free.form(runs.x)
         return replace(
             free,
             form=copy.form,
             held_out=None if free.held_out is None else free.held_out + moved,
             evidence=None,
-            details={"technique": self.student.name, "logs": [], "copied_from": self.teacher.name},
+            technique=self.student.name,
+            transform=Transform(),
+            details={"copied_from": self.teacher.name},
         )
 
 

@@ -1,4 +1,4 @@
-"""Dealing rows into folds."""
+"""Dealing rows into cross-validation folds."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from locum.numerics.arrays import IntVector, Matrix, varies
 _SPREAD_ROWS = 5000  # beyond this, chance spreads them well enough
 
 
-def split(rows: int, groups: IntVector | None, count: int, random: np.random.Generator) -> list[IntVector]:
+def random_folds(rows: int, groups: IntVector | None, count: int, random: np.random.Generator) -> list[IntVector]:
     """The held-out rows of up to `count` folds of like size. A group's rows stay together."""
     if groups is None or groups.min() == groups.max():
         return [np.sort(part) for part in np.array_split(random.permutation(rows), min(count, rows))]
@@ -21,14 +21,14 @@ def split(rows: int, groups: IntVector | None, count: int, random: np.random.Gen
     return [np.flatnonzero(fold[member] == k) for k in range(count)]
 
 
-def spread(x: Matrix, count: int, random: np.random.Generator) -> list[IntVector]:
+def spread_folds(x: Matrix, count: int, random: np.random.Generator) -> list[IntVector]:
     """Folds that are each spread over the whole sample. Neighbours go to different folds, so that no fold
     opens a hole that the runs do not have."""
     from scipy.spatial import KDTree
 
     rows, count = len(x), min(count, len(x))
     if rows > _SPREAD_ROWS or not varies(x).any():
-        return split(rows, None, count, random)
+        return random_folds(rows, None, count, random)
     ranks = np.argsort(np.argsort(x, axis=0, kind="stable"), axis=0)[:, varies(x)]
     order = KDTree(ranks, leafsize=1).indices
     turns = np.tile(np.arange(count), (-(-rows // count), 1))

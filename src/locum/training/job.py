@@ -8,7 +8,7 @@ import numpy as np
 
 from locum.data.runs import Runs, subsample
 from locum.numerics.arrays import IntVector
-from locum.training.folds import split
+from locum.training.folds import random_folds
 from locum.training.scaling import Sample, Transform
 from locum.training.tasks import interrupted_since
 
@@ -17,13 +17,16 @@ DEFAULT_EFFORT = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """Passed to every technique. `dataclasses.replace` makes the job for a part of the work.
+    """What a technique is told besides its sample. `dataclasses.replace` makes the job for a part of the work.
 
-    `transform` is None where logs are left to the technique's default, and `try_transforms` overrides that
-    default. `monotone` has +1, −1 or 0 for each of the user's inputs, or is empty. `start` is the `state` of
-    an earlier fit to fewer or other rows: a hint, which may no longer match the columns. `held_out` asks for
-    predictions of each row by a model that has not seen it; a technique without a shortcut may ignore it.
-    `test` holds the technique's own `test_set`, for the outputs being fitted.
+    Attributes:
+        transform: The logs to take, or None to leave them to the technique's default.
+        try_transforms: Try logs even if the technique does not by default.
+        monotone: +1, −1 or 0 for each of the user's inputs; or empty.
+        start: The `state` of an earlier fit to other rows. It is a hint, and may no longer match the columns.
+        held_out: Asks for each row as predicted without it. A technique that has no shortcut may ignore this.
+        test: The technique's own `test_set`, for the outputs being fitted.
+        deadline, began: Times, as `time.time` gives them.
     """
 
     seed: int = 0
@@ -45,7 +48,7 @@ class Job:
 
     def folds(self, rows: int, groups: IntVector | None, count: int = 5) -> list[IntVector]:
         """The held-out rows of each inner fold: the same for every candidate on the same rows."""
-        return split(rows, groups, count, self.random(1))
+        return random_folds(rows, groups, count, self.random(1))
 
     def trends(self, sample: Sample) -> IntVector:
         """For each of the sample's columns, +1 or −1 if its output must rise or fall with it, else 0."""

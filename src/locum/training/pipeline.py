@@ -1,4 +1,4 @@
-"""All that surrounds a technique's own fit: size rules, the choice of logs, scaling and held-out rows."""
+"""Training one technique: the check on size, the choice of logs, scaling, and held-out predictions."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,18 +14,21 @@ from locum.numerics.arrays import IntVector, Matrix, Vector, varies
 from locum.training.distance import distance_variance
 from locum.training.job import Job
 from locum.training.scaling import Scaling, Transform
-from locum.training.stacking import scaled_misses, stacked
+from locum.training.stacking import scaled_residuals, stacked
 from locum.training.tasks import run_tasks
 from locum.training.technique import Fit, Request, Strategy, Technique
 
-_SCOUT_ROWS = 160
+# How a technique says that a sample is beyond it. Any other exception is a bug, and is never caught.
+CANNOT_FIT = (LocumError, np.linalg.LinAlgError)
+
+_SCOUT_ROWS = 160  # on which quick fits compare the choices of logs
 
 
 def train(technique: Technique, runs: Runs, job: Job) -> Fit:
     """Fit distinct, finite runs. The result is in the user's units; it has a `variance` for each output,
     and `held_out` if the job asks for it."""
     if not varies(runs.x).any() or not varies(runs.y).any():
-        return _level(runs)
+        return _constant_fit(runs)
     fit = stacked(candidate_fits(technique, runs, job), runs)
     return fit if fit.variance else replace(fit, variance=distance_variance(runs, job))
 
@@ -33,22 +36,22 @@ def train(technique: Technique, runs: Runs, job: Job) -> Fit:
 def candidate_fits(technique: Technique, runs: Runs, job: Job) -> list[Fit]:
     """The fits that a technique offers, in the user's units, before they are blended."""
     _check_size(technique, runs)
-    runs = _as_honoured(technique, runs)
+    runs = _with_usable_weights(technique, runs)
     if isinstance(technique, Strategy):
         fit = technique.combine(runs, job)
-        fits = [replace(fit, details={"technique": technique.name} | fit.details)]
+        fits = [replace(fit, technique=fit.technique or technique.name).described(runs)]
     else:
         job = job if job.transform is not None else ranked_transforms(technique, runs, job)[0][1]
         scaling = Scaling.of(runs, transform := job.transform or Transform())
         fits = technique.candidates(scaling.sample(runs), job)
-        fits = [_unscaled(fit, technique.name, scaling, transform, runs) for fit in fits]
+        fits = [_in_user_units(fit, technique.name, scaling, transform, runs) for fit in fits]
     if job.held_out and fits[0].held_out is None:
-        return [replace(fits[0], held_out=_refitted(technique, runs, job))]
+        return [replace(fits[0], held_out=_cross_validated(technique, runs, job))]
     return fits
 
 
-def _as_honoured(technique: Technique, runs: Runs) -> Runs:
-    """A user's weights were refused earlier if need be; those left here count merged replicates."""
+def _with_usable_weights(technique: Technique, runs: Runs) -> Runs:
+    """The runs without weights if the technique takes none. Only those of averaged replicates get this far."""
     return runs if runs.weights is None or technique.can(Request.WEIGHTS) else replace(runs, weights=None)
 
 
@@ -65,14 +68,14 @@ def requests_of(runs: Runs, job: Job) -> list[Request]:
     return [request for request, made in asked.items() if made]
 
 
-def _level(runs: Runs) -> Fit:
+def _constant_fit(runs: Runs) -> Fit:
     """The fit when nothing varies."""
     level = np.where(varies(runs.y), np.average(runs.y, axis=0, weights=runs.weights), runs.y[0])
     return Fit(
         form=constant(len(runs.inputs), level),
         variance=constant(len(runs.inputs), np.where(varies(runs.y), runs.y.var(axis=0), 0.0)),
         held_out=np.tile(level, (len(runs), 1)),
-        details={"technique": "constant"},
+        technique="constant",
     )
 
 
@@ -85,7 +88,7 @@ def _check_size(technique: Technique, runs: Runs) -> None:
         )
 
 
-def _unscaled(fit: Fit, name: str, scaling: Scaling, transform: Transform, runs: Runs) -> Fit:
+def _in_user_units(fit: Fit, name: str, scaling: Scaling, transform: Transform, runs: Runs) -> Fit:
     form = chain(scaling.input_form, fit.form, scaling.output_form)
     return replace(
         fit,
@@ -94,12 +97,14 @@ def _unscaled(fit: Fit, name: str, scaling: Scaling, transform: Transform, runs:
         noise=fit.noise and scaling.variance_form(fit.noise, form),
         held_out=None if fit.held_out is None else scaling.output_form(fit.held_out),
         evidence=None if fit.evidence is None else fit.evidence + scaling.log_jacobian(runs),
-        details={"technique": name, "logs": transform.names(runs)} | fit.details,
         state=fit.state | {"logs": [list(transform.inputs), list(transform.outputs)]},
-    )
+        technique=name,
+        transform=transform,
+    ).described(runs)
 
 
-def _refitted(technique: Technique, runs: Runs, job: Job) -> Matrix:
+def _cross_validated(technique: Technique, runs: Runs, job: Job) -> Matrix:
+    """Held-out predictions by five real refits, for a technique that has no shortcut."""
     folds = technique.folds(runs, 5, job) or job.folds(len(runs), runs.groups)
     inner = replace(job, held_out=False, start={}, executor=None)
     held_out = np.full(runs.y.shape, np.nan)
@@ -131,7 +136,7 @@ def _reaches_zero(each: Input, values: Vector) -> bool:
 
 
 def ranked_transforms(technique: Technique, runs: Runs, job: Job) -> list[tuple[float, Job]]:
-    """The job with each choice of logs and its merit, the best first, as quick fits to a few rows judge."""
+    """The job with each choice of logs and its score, the best first, as judged by quick fits to a few rows."""
     candidates = transform_candidates(runs) if technique.tries_transforms or job.try_transforms else []
     if len(candidates) < 2 or job.out_of_time():
         return [(0.0, replace(job, transform=Transform()))]
@@ -140,24 +145,24 @@ def ranked_transforms(technique: Technique, runs: Runs, job: Job) -> list[tuple[
     if any(not scout.can(request) for request in requests_of(few, job)):
         scout = technique
     quick = replace(job.within(0.3), effort=1, held_out=True, start={}, executor=None)
-    tasks = [partial(_scouted, scout, few, replace(quick, transform=each)) for each in candidates]
+    tasks = [partial(_quick_fit, scout, few, replace(quick, transform=each)) for each in candidates]
     fits = run_tasks(tasks, job.executor)
     warm = scout.name == technique.name and not job.start
     starts = [fit.state if fit and warm else job.start for fit in fits]
     jobs = [replace(job, transform=each, start=start) for each, start in zip(candidates, starts, strict=True)]
-    return sorted(zip((_merit(fit, few) for fit in fits), jobs, strict=True), key=lambda pair: -pair[0])
+    return sorted(zip((_score(fit, few) for fit in fits), jobs, strict=True), key=lambda pair: -pair[0])
 
 
-def _scouted(scout: Technique, runs: Runs, job: Job) -> Fit | None:
+def _quick_fit(scout: Technique, runs: Runs, job: Job) -> Fit | None:
     try:
         return train(scout, runs, job)
-    except LocumError:  # too few rows to hold some out, say; the fit proper reports what really stops it
+    except CANNOT_FIT:  # too few rows to hold some out, say; the full fit reports what really stops it
         return None
 
 
-def _merit(fit: Fit | None, runs: Runs) -> float:
-    """Less the log of the held-out error in the user's units, which is noisy; the evidence steadies it."""
-    if fit is None or fit.held_out is None or not (misses := scaled_misses([fit.held_out], runs)).size:
+def _score(fit: Fit | None, runs: Runs) -> float:
+    """Minus the log of the held-out error in the user's units. That is noisy, so the evidence per value is added."""
+    if fit is None or fit.held_out is None or not (residuals := scaled_residuals([fit.held_out], runs)).size:
         return -np.inf
-    merit = -0.5 * np.log(max(np.mean(misses**2), 1e-22))  # at rounding level, no logs wins the tie
-    return merit if fit.evidence is None else merit + fit.evidence / runs.y.size
+    score = -0.5 * np.log(max(np.mean(residuals**2), 1e-22))  # at rounding level, no logs wins the tie
+    return score if fit.evidence is None else score + fit.evidence / runs.y.size

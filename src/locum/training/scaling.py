@@ -1,5 +1,6 @@
 """From the user's units to a technique's and back: logs, scaling, and indicators for categories."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,8 +29,16 @@ class Transform:
         outputs = np.flatnonzero(varies(runs.y) & ((low > 0) | (high < 0)))
         return Transform(tuple(inputs.tolist()), tuple(outputs.tolist()))
 
+    @staticmethod
+    def shared_by(transforms: Sequence[Transform]) -> Transform:
+        """The logs that all of these take."""
+        return Transform(
+            tuple(j for j in transforms[0].inputs if all(j in each.inputs for each in transforms)),
+            tuple(o for o in transforms[0].outputs if all(o in each.outputs for each in transforms)),
+        )
+
     def names(self, runs: Runs) -> list[str]:
-        """An output is known by its name here, so an input of the same name is marked."""
+        """The names of these columns. An input that has an output's name is marked as the input."""
         inputs = [runs.inputs[j].name for j in self.inputs]
         marked = [f"{name} (the input)" if name in runs.outputs else name for name in inputs]
         return marked + [runs.outputs[o] for o in self.outputs]
@@ -77,11 +86,11 @@ class Scaling:
     def of(runs: Runs, transform: Transform) -> Scaling:
         sign = np.zeros(len(runs.outputs))
         sign[list(transform.outputs)] = np.sign(runs.y[0, list(transform.outputs)])
-        latent = _latent(runs.y, sign)
-        low, high = span(latent)
-        mean = latent.mean(axis=0)
-        reach = np.where(varies(latent), high - low, 1.0)
-        spread = np.where(varies(latent), ((latent - mean) / reach).std(axis=0) * reach, 1.0)
+        values = _logged(runs.y, sign)
+        low, high = span(values)
+        mean = values.mean(axis=0)
+        reach = np.where(varies(values), high - low, 1.0)
+        spread = np.where(varies(values), ((values - mean) / reach).std(axis=0) * reach, 1.0)
         ceiling = high + np.maximum(high - low, 1.0)
         return Scaling(len(runs.inputs), _columns(runs, transform), mean, spread, sign, ceiling)
 
@@ -133,6 +142,7 @@ class Scaling:
         return -float(np.log(abs(self.output_slopes(runs.y))).sum())
 
     def sample(self, runs: Runs) -> Sample:
+        """The runs in the technique's units."""
         slopes = self.output_slopes(runs.y)
         gradients = None
         if runs.gradients is not None:
@@ -152,7 +162,7 @@ class Scaling:
         )
 
     def standardised(self, y: Matrix) -> Matrix:
-        return (_latent(y, self.sign) - self.mean) / self.spread
+        return (_logged(y, self.sign) - self.mean) / self.spread
 
     def output_slopes(self, y: Matrix) -> Matrix:
         """The derivative of each output by its standardised value."""
@@ -190,7 +200,7 @@ def _spread(form: Form, outputs: int) -> IntVector:
     return np.arange(outputs) % form.n_out  # one variance may serve all outputs
 
 
-def _latent(y: Matrix, sign: Vector) -> Matrix:
+def _logged(y: Matrix, sign: Vector) -> Matrix:
     return np.log(y * sign, out=y.copy(), where=sign != 0)
 
 

@@ -1,7 +1,7 @@
 """What a technique is, and what it returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from numbers import Integral, Real
 from typing import Any, ClassVar
@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 from locum.data.runs import Runs
 from locum.errors import LocumError, listing
 from locum.forms import Form
-from locum.numerics.arrays import IntVector, Matrix
+from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.training.job import Job
-from locum.training.scaling import Sample
+from locum.training.scaling import Sample, Transform
 
 
 class Request(Enum):
@@ -28,14 +28,26 @@ class Request(Enum):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fit:
-    """A fitted function, in the units of what was fitted.
+    """A fitted function, in the units of what was fitted. A technique must give the `form`, and may give the rest.
 
-    `variance` is the shape of the function's own error, for each output or one for all; without it, distance
-    from the data serves. `noise` is the variance of a new observation about the function. Both are scaled
-    later, on held-out residuals. `held_out` predicts each row without its own output, and `evidence` is the
-    log density of the outputs; `freedom` counts hyperparameters that did see the held-out rows, and `outliers`
-    lists the rows that it disbelieves. `details` and `state` hold only numbers, text, lists, dicts and arrays: the
-    first is shown to users, and the second comes back as `job.start`. `notices` become warnings.
+    Attributes:
+        variance: The shape of the function's own error, for each output or one for all. Without it, the distance
+            from the runs serves. Validation scales it later.
+        noise: The variance of a new observation about the function.
+        held_out: Each row as predicted without its own output.
+        evidence: The log marginal likelihood of the outputs.
+        freedom: How many hyperparameters were tuned on the held-out rows too.
+        outliers: The rows that the fit does not believe.
+        details: What is shown to users. No logic reads it.
+        state: What comes back as `job.start` in a refit. It and `details` hold only numbers, text, lists, dicts and
+            arrays.
+        notices: What becomes warnings.
+
+    These are set around the technique:
+        technique: Its name.
+        transform: The columns that were fitted as logarithms.
+        tolerance: The RRMS at which the search was to stop.
+        base_scale: Each output's factor on a base model.
     """
 
     form: Form
@@ -48,9 +60,18 @@ class Fit:
     details: dict[str, Any] = field(default_factory=dict)
     state: dict[str, Any] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
+    technique: str = ""
+    transform: Transform = field(default_factory=Transform)
+    tolerance: float | None = None
+    base_scale: Vector | float = 0.0
+
+    def described(self, runs: Runs) -> Fit:
+        """This fit with its technique and its logs at the head of its details."""
+        head = {"technique": self.technique, "logs": self.transform.names(runs)}
+        return replace(self, details=head | self.details | head)
 
 
-type Trainer = Callable[[Runs, Job], Fit]  # `train` with its technique, or that with more around it
+type Trainer = Callable[[Runs, Job], Fit]  # `train` with its technique, perhaps inside wrappers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +94,7 @@ class Technique:
             cls.name = cls.__name__
 
     def fit(self, sample: Sample, job: Job) -> Fit:
+        """Fit the sample. Raise `LocumError` for one that this technique cannot fit."""
         raise NotImplementedError
 
     def candidates(self, sample: Sample, job: Job) -> list[Fit]:
@@ -80,7 +102,7 @@ class Technique:
         return [self.fit(sample, job)]
 
     def can(self, request: Request) -> bool:
-        """Override where that depends on the options."""
+        """Whether `fit` takes this request into account. Override it where that depends on the options."""
         return request in self.honours
 
     def least_rows(self, inputs: int) -> int:
@@ -100,6 +122,7 @@ class Technique:
         return None
 
     def require_choice(self, option: str, *choices: object) -> None:
+        """Check that an option is one of `choices`."""
         if not any(type(value := getattr(self, option)) is type(c) and value == c for c in choices):
             self._refuse(option, f"one of {listing(map(repr, choices), 20)}")
 

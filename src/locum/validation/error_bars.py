@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from locum.forms import Form, Record, chain, register, stack, summed
+from locum.forms import Form, Record, chain, register, selected, stack, summed
 from locum.forms.elementwise import SQRT, elementwise
 from locum.numerics.arrays import Matrix, Vector
 
@@ -31,11 +31,12 @@ class ErrorBars(Record):
         self.require(len(sizes) == 1 and self.variance.n_in == self.noise.n_in, "its sizes differ")
 
     @staticmethod
-    def side_by_side(parts: Sequence[ErrorBars]) -> ErrorBars:
+    def side_by_side(parts: Sequence[ErrorBars], order: list[int]) -> ErrorBars:
+        """The error bars of all the parts' outputs, taken in this `order`."""
         return ErrorBars(
-            stack([part.variance for part in parts]),
-            stack([part.noise for part in parts]),
-            *np.hstack([[part.freedom, part.stretch, part.logarithmic] for part in parts]),
+            selected(stack([part.variance for part in parts]), order),
+            selected(stack([part.noise for part in parts]), order),
+            *np.hstack([[part.freedom, part.stretch, part.logarithmic] for part in parts])[:, order],
         )
 
     @cached_property
@@ -48,6 +49,7 @@ class ErrorBars(Record):
         return self._std_forms[bool(noise)]
 
     def interval(self, predicted: Matrix, std: Matrix, level: float) -> tuple[Matrix, Matrix]:
+        """The lower and upper ends of the interval that holds the truth with probability `level`."""
         from scipy.special import stdtrit
 
         reach = std * (self.stretch * stdtrit(self.freedom, (1 + level) / 2))

@@ -1,16 +1,16 @@
-"""Outer cross-validation: the folds, and what is predicted for the rows that they hold out."""
+"""What the folds' models predict for the rows that they have not seen."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from locum.numerics.arrays import IntVector, Matrix
+from locum.numerics.arrays import IntVector, Mask, Matrix
 from locum.training import Fit
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """What a fold's model says of the rows that it has not seen; NaN for rows that no fold held out."""
+    """The prediction, its variance and the noise's variance, for each row and output."""
 
     predicted: Matrix
     variance: Matrix
@@ -24,7 +24,11 @@ class HeldOut:
 
     @staticmethod
     def joined(folds: list[IntVector], parts: list[HeldOut], shape: tuple[int, ...]) -> HeldOut:
+        """All the folds' predictions as one table, with NaN for rows that no fold held out."""
         whole = np.full((3, *shape), np.nan)
         for rows, part in zip(folds, parts, strict=True):
             whole[:, rows] = part.predicted, part.variance, part.noise
         return HeldOut(*whole)
+
+    def take(self, rows: IntVector | Mask) -> HeldOut:
+        return HeldOut(self.predicted[rows], self.variance[rows], self.noise[rows])

@@ -64,16 +64,16 @@ def measure(true: Matrix, predicted: Matrix, weights: Vector | None, covered: Ma
         return np.average(values, axis=0, weights=weights)
 
     with np.errstate(all="ignore"):
-        misses = abs(predicted - true)
-        rms = np.sqrt(mean(misses**2))
+        errors = abs(predicted - true)
+        rms = np.sqrt(mean(errors**2))
         rrms = np.where(varies(true), rms / np.sqrt(mean((true - mean(true)) ** 2)), np.nan)
         if weights is None or not np.ptp(weights):
-            quantiles = np.quantile(misses, [0.5, 0.95, 0.99], axis=0)
+            quantiles = np.quantile(errors, [0.5, 0.95, 0.99], axis=0)
         else:
-            quantiles = np.quantile(misses, [0.5, 0.95, 0.99], axis=0, weights=weights, method="inverted_cdf")
+            quantiles = np.quantile(errors, [0.5, 0.95, 0.99], axis=0, weights=weights, method="inverted_cdf")
         coverage = np.full(len(rms), np.nan) if covered is None else mean(covered)
         relative = rms / np.sqrt(mean(true**2))
-    return np.column_stack([rrms, rms, 1 - rrms**2, mean(misses), *quantiles, misses.max(axis=0), coverage, relative])
+    return np.column_stack([rrms, rms, 1 - rrms**2, mean(errors), *quantiles, errors.max(axis=0), coverage, relative])
 
 
 def measure_finished(test: Runs, predicted: Matrix, covered: Matrix) -> Matrix:
@@ -81,6 +81,6 @@ def measure_finished(test: Runs, predicted: Matrix, covered: Matrix) -> Matrix:
     rows = []
     for o in range(len(test.outputs)):
         used = np.isfinite(test.y[:, o]) & (True if test.weights is None else test.weights > 0)
-        true, guessed, within = (array[used, o : o + 1] for array in (test.y, predicted, covered))
-        rows.append(measure(true, guessed, None if test.weights is None else test.weights[used], within))
+        true, estimate, within = (array[used, o : o + 1] for array in (test.y, predicted, covered))
+        rows.append(measure(true, estimate, None if test.weights is None else test.weights[used], within))
     return np.vstack(rows)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from locum.data.columns import as_codes
+from locum.data.reading import Columns
 from locum.data.repeats import same_rows
+from locum.data.values import category_codes
 from locum.errors import LocumError, find_name, listing
 from locum.forms import Affine, Form, chain, scaled, selected, stack, summed
 from locum.forms.elementwise import IS_ZERO, elementwise
@@ -31,39 +32,45 @@ _NUGGETS = (1e-8, 1e-4, 1e-2, 1.0)
 class Base:
     """A base model in the terms of the runs that correct it.
 
-    A fine run often repeats a point of the coarse ones, where the base makes no error; validation on it
-    alone would flatter. `lapses` is how much worse the base did at its `points` when they were held out.
+    A fine run often repeats a point of the coarse runs. The base makes no error there, so validation on that run
+    would be optimistic unless the base is held out too.
+
+    Attributes:
+        form, variance: The base's prediction and its variance, as functions of the fine runs' inputs.
+        points: The base's own runs that the fine runs repeat.
+        held_out_errors: How its held-out prediction differs from its final one at those points.
+        inputs: The map from the fine runs' inputs to the base's.
     """
 
     form: Form
     variance: Form
     points: Matrix
-    lapses: Matrix
+    held_out_errors: Matrix
     inputs: Form
 
     @staticmethod
-    def of(model: Model, runs: Runs, by_name: tuple[bool, bool], outputs: list[int]) -> Base:
-        """`by_name` says whether the runs' inputs, and their outputs, were named by the user."""
+    def of(model: Model, runs: Runs, columns: Columns, outputs: list[int]) -> Base:
+        """The base `model` for these `outputs` of the runs."""
         names = [each.name for each in runs.inputs]
-        sources = _matched(model.input_names, names, by_name[0] and model.recipe.named_inputs, "input")
+        sources = _matched(model.input_names, names, columns.named_inputs and model.recipe.named_inputs, "input")
         inputs = _recoded(model.inputs, runs.inputs, sources)
-        named = by_name[1] and model.recipe.named_outputs and len(model.outputs) + len(runs.outputs) > 2
+        named = columns.named_outputs and model.recipe.named_outputs and len(model.outputs) + len(runs.outputs) > 2
         ours = _matched([*runs.outputs], [*model.outputs], named, "output")
         wanted = [ours[o] for o in outputs]
         form, variance = (selected(each, wanted) for each in (model.form, model.error_bars.variance))
-        points, lapses = np.zeros((0, form.n_in)), np.zeros((0, len(wanted)))
+        points, held_out_errors = np.zeros((0, form.n_in)), np.zeros((0, len(wanted)))
         if model.runs is not None:
             labels = same_rows(np.vstack([model.runs.x, inputs(runs.x)]), 1e-6)
             shared = np.isin(labels[: len(model.runs)], labels[len(model.runs) :])
             points = model.runs.x[shared]
             unseen = np.nan if model.held_out is None else model.held_out[shared][:, wanted]
-            lapses = np.nan_to_num(unseen - form(points))
-        return Base(chain(inputs, form), chain(inputs, variance), points, lapses, inputs)
+            held_out_errors = np.nan_to_num(unseen - form(points))
+        return Base(chain(inputs, form), chain(inputs, variance), points, held_out_errors, inputs)
 
-    def lapses_at(self, x: Matrix) -> Matrix:
+    def held_out_errors_at(self, x: Matrix) -> Matrix:
         labels = same_rows(np.vstack([self.points, self.inputs(x)]), 1e-6)
         table = np.zeros((labels.max() + 1, self.form.n_out))
-        table[labels[: len(self.points)]] = self.lapses
+        table[labels[: len(self.points)]] = self.held_out_errors
         return table[labels[len(self.points) :]]
 
 
@@ -90,20 +97,19 @@ def _recoded(theirs: tuple[Input, ...], ours: tuple[Input, ...], sources: list[i
         if bool(each.categories) != bool(ours[j].categories):
             raise LocumError(f"Input {each.name!r} is categorical in only one of the base model and the runs.")
         if count := len(ours[j].categories):
-            try:
-                codes = as_codes(np.array(ours[j].categories, object), each)
-            except LocumError:
+            if None in (codes := category_codes(list(ours[j].categories), each.categories)):
                 raise LocumError(
                     f"The base model knows only these values of {each.name!r}: {listing(each.categories)}."
-                ) from None
+                )
             indicators = elementwise(len(ours), IS_ZERO, sources=[j] * count, shift=np.arange(count))
-            columns.append(chain(indicators, Affine(codes[None], np.zeros(1))))
+            columns.append(chain(indicators, Affine(np.array([codes]), np.zeros(1))))
         else:
             columns.append(elementwise(len(ours), sources=[j]))
     return stack(columns)
 
 
-def train_corrected(trainer: Trainer, base: Base, runs: Runs, job: Job) -> Fit:
+def train_on_base(trainer: Trainer, base: Base, runs: Runs, job: Job) -> Fit:
+    """Estimate the scale, and let `trainer` fit the correction."""
     coarse = base.form(runs.x)
     if not np.isfinite(coarse).all():
         raise LocumError("The base model has no value at some of the runs. Fit it with another technique.")
@@ -120,6 +126,7 @@ def train_corrected(trainer: Trainer, base: Base, runs: Runs, job: Job) -> Fit:
         fit,
         form=summed([scaled(base.form, scale, level), fit.form]),
         variance=summed([inherited, fit.variance]) if fit.variance else inherited,
+        base_scale=scale,
         details=fit.details | {"base_scale": scale.item() if len(scale) == 1 else scale.tolist()},
     )
 
@@ -134,10 +141,10 @@ def _scales(runs: Runs, coarse: Matrix, job: Job) -> Vector:
         return scales
     z = unit_box(runs)(runs.x[rows])
     squares = squared_distances(z, z) / z.shape[1]
-    trust = np.ones(len(rows)) if runs.weights is None else runs.weights[rows] / runs.weights.mean()
+    precision = np.ones(len(rows)) if runs.weights is None else runs.weights[rows] / runs.weights.mean()
     y, coarse, best = y - y.mean(axis=0), coarse - coarse.mean(axis=0), np.full(y.shape[1], np.inf)
     for length, nugget in product(_LENGTHS, _NUGGETS):
-        kriging = Kriging.of(np.exp(-0.5 * squares / length**2), nugget / trust + 1e-10)
+        kriging = Kriging.of(np.exp(-0.5 * squares / length**2), nugget / precision + 1e-10)
         assert kriging is not None  # the least nugget is far above rounding
         for o in np.flatnonzero(judged):
             fit = kriging.regress(y[None, :, o], np.array([np.ones(len(rows)), coarse[:, o]]))

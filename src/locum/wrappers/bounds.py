@@ -1,4 +1,4 @@
-"""What the user knows of the physics: bounds on outputs, and the way that they move with inputs."""
+"""The `bounds` option: limits that an output cannot pass, to which predictions are clipped."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.columns import position
-from locum.errors import LocumError, listing
+from locum.data.columns import as_mapping, position
+from locum.errors import LocumError, named_rows
 from locum.forms import Form, Record, chain, register
 from locum.forms.elementwise import FLOOR, IDENTITY, elementwise
+from locum.inputs.names import is_pandas
 from locum.numerics.arrays import Vector
 from locum.training import Fit, Job, Runs, Trainer
 
@@ -38,7 +39,7 @@ class Bounds(Record):
         return form
 
 
-def bounded(trainer: Trainer, bounds: Bounds, runs: Runs, job: Job) -> Fit:
+def train_bounded(trainer: Trainer, bounds: Bounds, runs: Runs, job: Job) -> Fit:
     fit = trainer(runs, job)
     return replace(fit, form=bounds.around(fit.form))
 
@@ -48,7 +49,8 @@ def read_bounds(given: Any, outputs: Sequence[str]) -> Bounds | None:
     if given is None:
         return None
     table = np.tile([-np.inf, np.inf], (len(outputs), 1))
-    if isinstance(given, Mapping):
+    given = given.to_dict("list") if is_pandas(given, "DataFrame") else given
+    if isinstance(given := given if isinstance(given, tuple) else as_mapping(given), Mapping):
         for name, pair in given.items():
             table[position(name, outputs, "output")] = _pair(pair, f"The bounds of {name!r}")
     elif _listed(given) and len(given) == len(outputs) and any(map(_listed, given)):
@@ -73,7 +75,7 @@ def _pair(pair: Any, what: str) -> tuple[float, float]:
 
 
 def bound_notices(runs: Runs, bounds: Bounds, exact: bool) -> list[str]:
-    """Where the data contradict the bounds: an error, if no model could respect both."""
+    """A notice for each output whose runs pass its bounds, or an error if no model could respect both."""
     finished = np.isfinite(runs.y)
     outside = finished & ((runs.y < bounds.low) | (runs.y > bounds.high))
     notices = []
@@ -81,7 +83,7 @@ def bound_notices(runs: Runs, bounds: Bounds, exact: bool) -> list[str]:
         rows = np.flatnonzero(outside[:, o])
         fact = (
             f"Output {runs.outputs[o]!r} lies outside its bounds, {bounds.low[o]:g} to {bounds.high[o]:g}, "
-            f"in {len(rows)} row(s): {listing(rows)}."
+            f"in {len(rows)} run(s): {named_rows(rows)}."
         )
         if len(rows) == finished[:, o].sum():
             raise LocumError(f"{fact} That is every run. Check the bounds and their units.")

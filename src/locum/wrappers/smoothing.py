@@ -18,7 +18,7 @@ _BLOCK_NUMBERS = 2**20
 
 
 def train_smoothed(rough: Trainer, refit: Trainer, levels: Vector, runs: Runs, job: Job) -> Fit:
-    """`rough` fits the runs, and `refit` its smoothed values. What smoothing moved counts as error."""
+    """`rough` fits the runs, and `refit` fits its filtered values. The change between the two counts as error."""
     first = rough(runs, job.within(0.5))
     targets = replace(runs, y=filtered(first.form, runs, levels), noise_variance=None, gradients=None)
     same_sign = (targets.y * runs.y > 0).all(axis=0)
@@ -31,6 +31,7 @@ def train_smoothed(rough: Trainer, refit: Trainer, levels: Vector, runs: Runs, j
         variance=summed([first.variance, moved]) if first.variance else moved,
         noise=first.noise,
         details=second.details | {"smoothing": smoothing},
+        outliers=first.outliers,
         state=first.state,
         notices=first.notices,
     )

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from locum.errors import LocumError, listing
+from locum.data.outliers import gross_outliers
+from locum.errors import LocumError
+from locum.numerics.arrays import IntVector
 from locum.techniques import as_technique, technique_names
 from locum.techniques.auto import rules
-from locum.techniques.auto.blunders import blunders, with_blunders
-from locum.techniques.auto.contest import METRICS, Contest
-from locum.techniques.auto.restraint import sober
+from locum.techniques.auto.extrapolation import limited_for_few_runs
+from locum.techniques.auto.selection import METRICS, ModelSelection
 from locum.training import Fit, Job, Request, Runs, Strategy, Technique, Transform, train
-from locum.training.pipeline import requests_of
-
-_STEPPED = ("boosted_trees", "piecewise_linear", "lookup")
+from locum.training.pipeline import CANNOT_FIT
 
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(Strategy):
-    """Picks and tunes for each output. `details` has the leaderboard, and a reason for each omission.
+    """Chooses and tunes a technique, or a blend, for each output. `details` has the leaderboard, and the reason why
+    each other technique was omitted.
 
     At `effort=1` it picks one technique by rules on size and structure, without a search.
 
@@ -67,60 +67,60 @@ class Auto(Strategy):
         return self.test
 
     def combine(self, runs: Runs, job: Job) -> Fit:
-        wild = blunders(runs)
-        if len(wild) and not job.exact:
-            fit = with_blunders(self._choose(runs.without(wild), job), wild, runs, job)
+        if not job.exact and len(outliers := gross_outliers(runs)):
+            fit = _with_outliers(self._choose(runs.without(outliers), job), outliers, runs)
         else:
             fit = self._choose(runs, job)
-        if self.tolerance is None:
-            return fit
-        return replace(fit, details=fit.details | {"tolerance": float(self.tolerance)})
+        return replace(fit, tolerance=None if self.tolerance is None else float(self.tolerance))
 
     def _choose(self, runs: Runs, job: Job) -> Fit:
         if self.linear:
             if job.transform and (job.transform.inputs or job.transform.outputs):
                 raise LocumError("Auto(linear=True) cannot go with logs. Pass transform=None.")
             job = replace(job, transform=Transform())
-        contest = Contest(runs, job, self.metric, self.tolerance, self._objection, self.differentiable)
-        if self.linear or self.techniques:
-            for group in [[each] for each in self._named()] if self.tolerance else [self._named()]:
-                contest.enter([(technique, job) for technique in group])
+        selection = ModelSelection(runs, job, self.metric, self.tolerance, self.differentiable)
+        if named := self._named():
+            for group in [[each] for each in named] if self.tolerance else [named]:
+                selection.try_techniques([(technique, job) for technique in group])
         elif job.effort == 1:
-            return sober(self._by_rules(contest), runs)
+            return limited_for_few_runs(_first_that_fits(selection), runs)
         else:
-            rules.search(contest)
-        fit = contest.result(self.single, omissions(contest, planned=not (self.linear or self.techniques)))
-        return fit if self.linear else sober(fit, runs)
+            rules.search(selection)
+        fit = selection.result(self.single, _omissions(selection, {} if named else rules.USUAL_REASONS))
+        return fit if self.linear else limited_for_few_runs(fit, runs)
 
     def _named(self) -> list[Technique]:
+        """The techniques that the options confine the choice to, if they do."""
         from locum.techniques.response_surface import ResponseSurface
 
         if self.linear:
             return [ResponseSurface(terms="linear", solver=solver) for solver in ("ridge", "stepwise")]
         return [as_technique(technique) for technique in self.techniques or ()]
 
-    def _objection(self, technique: Technique, runs: Runs, job: Job) -> str | None:
-        """Why a technique may not be tried, if it may not."""
-        requests = requests_of(runs, job) + [Request.JOINT] * (len(runs.outputs) > 1)
-        if refused := [request.value for request in requests if not technique.can(request)]:
-            return f"cannot honour {listing(refused)}"
-        return "has no gradient" if self.differentiable and technique.name in _STEPPED else None
 
-    def _by_rules(self, contest: Contest) -> Fit:
-        for technique, reason in rules.shortlist(contest.runs):
-            if contest.admits(technique):
-                try:
-                    fit = train(technique, contest.runs, contest.job)
-                except (LocumError, np.linalg.LinAlgError) as error:
-                    contest.omitted[technique.name] = f"failed: {error}"
-                    continue
-                return replace(fit, details=fit.details | {"reason": reason, "omitted": contest.omitted})
-        raise contest.no_winner()
+def _first_that_fits(selection: ModelSelection) -> Fit:
+    """The fit of the first suitable technique on the shortlist, without a search."""
+    for technique, reason in rules.shortlist(selection.runs):
+        if selection.admits(technique):
+            try:
+                fit = train(technique, selection.runs, selection.job)
+            except CANNOT_FIT as error:
+                selection.omitted[technique.name] = f"failed: {error}"
+                continue
+            return replace(fit, details=fit.details | {"reason": reason, "omitted": selection.omitted})
+    raise selection.failure()
 
 
-def omissions(contest: Contest, planned: bool) -> dict[str, str]:
+def _with_outliers(fit: Fit, rows: IntVector, runs: Runs) -> Fit:
+    """A fit that was made without these rows, renumbered as a fit to all the runs."""
+    kept, held_out = np.delete(np.arange(len(runs)), rows), None
+    if fit.held_out is not None:
+        held_out = np.insert(fit.held_out, rows - np.arange(len(rows)), fit.form(runs.x[rows]), axis=0)
+    return replace(fit, held_out=held_out, outliers=tuple(np.union1d(rows, kept[list(fit.outliers)]).tolist()))
+
+
+def _omissions(selection: ModelSelection, usual: dict[str, str]) -> dict[str, str]:
     """For each technique that is not on the leaderboard, the reason."""
-    entered = {entry.name for entry in contest.entries} | {"auto"}
-    usual = rules.USUAL_REASONS if planned else {}
+    tried = {each.technique.name for each in selection.candidates} | {"auto"}
     reasons = {name: usual.get(name, "not among those allowed") for name in technique_names()}
-    return {name: reason for name, reason in (reasons | contest.omitted).items() if name not in entered}
+    return {name: reason for name, reason in (reasons | selection.omitted).items() if name not in tried}

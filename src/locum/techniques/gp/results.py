@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from locum.errors import listing
 from locum.techniques.gp.conditioning import AGREEMENT, EXACT, condition, interpolating
 from locum.techniques.gp.structure import Problem, Structure
 from locum.techniques.gp.tuning import Tuned
@@ -22,15 +21,9 @@ def finished(problem: Problem, structure: Structure, tuned: Tuned, job: Job, hel
     groups = np.arange(len(sample)) if sample.groups is None else sample.groups
     fit, variance = condition(likelihood, tuned.values, groups if held_out else None, EXACT if job.exact else AGREEMENT)
     details = described(sample, structure, tuned, variance)
-    notices: tuple[str, ...] = ()
     doubted = np.flatnonzero(likelihood.noise > problem.likelihood(structure).noise) if structure.robust else ()
     if len(doubted):
-        details["outliers"] = values = sample.scaling.output_form(sample.y[doubted])[:, 0].tolist()
-        notices = (
-            f"{len(values)} run(s) that their neighbours contradict count for less; their outputs are "
-            f"{listing(f'{value:.6g}' for value in values)}. Check them, or pass "
-            "GP(outliers=False) to trust all.",
-        )
+        details["outliers"] = sample.scaling.output_form(sample.y[doubted])[:, 0].tolist()
     return replace(
         fit,
         form=interpolating(fit.form, sample) if job.exact else fit.form,
@@ -39,7 +32,6 @@ def finished(problem: Problem, structure: Structure, tuned: Tuned, job: Job, hel
         outliers=tuple(map(int, doubted)),
         details=details,
         state=dict(tuned.values),
-        notices=notices,
     )
 
 

@@ -11,7 +11,7 @@ from locum.forms.elementwise import SQUARE, constant, elementwise
 from locum.numerics.arrays import IntVector, Matrix, varies
 from locum.techniques import as_technique
 from locum.techniques.mixture.splits import Cluster, Split, divisible
-from locum.training import Fit, Job, Request, Runs, Strategy, Technique, train
+from locum.training import Fit, Job, Request, Runs, Strategy, Technique, Transform, train
 from locum.training.ensembles import run_timed
 
 _MOST_REGIMES = 8
@@ -85,13 +85,13 @@ class Mixture(Strategy):
                 f"{self.clusters} clusters were asked for, and the runs suffice for {len(leaves)}. "
                 "The others were merged."
             )
-        logs = [fit.details.get("logs", []) for fit in fits.values()]
         return replace(
             _joined(root, fits, runs, job.held_out),
             evidence=None,
             freedom=sum(fit.freedom for fit in fits.values()),
+            technique=self.name,
+            transform=Transform.shared_by([fit.transform for fit in fits.values()]),
             details={
-                "logs": [name for name in logs[0] if all(name in each for each in logs)],
                 "clusters": [{"rows": len(leaf.rows)} | fits[leaf.path].details for leaf in leaves],
             },
             state={"experts": {path: fit.state for path, fit in fits.items()}},

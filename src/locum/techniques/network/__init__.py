@@ -81,7 +81,7 @@ class Network(Technique):
         # Resumed networks have seen every row, so they cannot predict any as held out.
         similar = not job.held_out and job.start.get("setting") == setting
         if similar and job.start["rows"] <= len(sample) <= _MOST_GROWTH * job.start["rows"]:
-            members = [_revived(member, sample) for member in job.start["members"]]
+            members = [_restored(member, sample) for member in job.start["members"]]
             ensemble, rows = resumed(Ensemble(members, job.start["square"]), sample, job), job.start["rows"]
         else:
             ensemble, rows = search(self._plans(sample, job), sample, job, self.members), len(sample)
@@ -97,7 +97,7 @@ def _stored(member: Member) -> dict[str, Any]:
     return {"plan": asdict(member.plan), "share": float(member.share), "parameters": member.net.parameters()}
 
 
-def _revived(stored: dict[str, Any], sample: Sample) -> Member:
+def _restored(stored: dict[str, Any], sample: Sample) -> Member:
     fields = stored["plan"]
     plan: Plan
     if "layer" in fields:

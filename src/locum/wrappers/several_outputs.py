@@ -10,17 +10,17 @@ from scipy.linalg import svd
 from locum.data.runs import Runs
 from locum.forms import Affine, chain, stack
 from locum.forms.elementwise import constant, elementwise
-from locum.numerics.arrays import Matrix, varies
+from locum.numerics.arrays import Mask, Matrix, varies
 from locum.training.job import Job
 from locum.training.pipeline import train
 from locum.training.scaling import Scaling, Transform
 from locum.training.tasks import run_tasks
 from locum.training.technique import Fit, Request, Technique
 
-_FEW = 12  # outputs, which a technique that can takes as they are
+_FEW = 12  # up to so many outputs are fitted as they are, by a technique that takes several
 _COMPONENTS = 48  # more would cost more than the technique's own work on them
 _RESOLUTION = 1e-7  # the RRMS that dropped components may add to an output
-_SLIGHT = 1e-3
+_SLIGHT = 1e-3  # components that hold less than this share of the first one's squared error are dropped
 _RELATED = 1e-5  # a relation's RRMS, which allows for a table printed to six digits
 
 
@@ -40,18 +40,18 @@ def train_joint(technique: Technique, runs: Runs, job: Job) -> Fit:
         axes = _evenly_mixed(axes)
         fit = train(technique, _projected(runs, scaling, axes), inner)
     else:
-        fit = _leading(technique, _projected(runs, scaling, axes), inner)
+        fit = _fit_leading(technique, _projected(runs, scaling, axes), inner)
         axes = axes[:, : fit.form.n_out]
     lost = ((standard - standard @ axes @ axes.T) ** 2).mean(axis=0)
     form = chain(fit.form, Affine(axes, np.zeros(len(axes))), scaling.output_form)
-    logs = [*fit.details.get("logs", []), *Transform((), tuple(np.flatnonzero(scaling.sign))).names(runs)]
     return replace(
         fit,
         form=form,
         variance=fit.variance and scaling.in_user_units(chain(fit.variance, Affine(axes**2, lost)), form),
         noise=fit.noise and scaling.in_user_units(chain(fit.noise, Affine(axes**2, 0 * lost)), form),
         held_out=None,
-        details=fit.details | {"logs": logs, "components": axes.shape[1]},
+        transform=Transform(fit.transform.inputs, tuple(np.flatnonzero(scaling.sign).tolist())),
+        details=fit.details | {"components": axes.shape[1]},
     )
 
 
@@ -85,42 +85,54 @@ def _projected(runs: Runs, scaling: Scaling, axes: Matrix) -> Runs:
     )
 
 
-def _leading(technique: Technique, scores: Runs, job: Job) -> Fit:
-    """Components one by one, until the rest are slight beside what the fit to the first one misses."""
-    fits = _each(technique, scores, [0], job.within(2 / (1 + len(scores.outputs))))
+def _fit_leading(technique: Technique, scores: Runs, job: Job) -> Fit:
+    """Fit the components one by one, until the rest are negligible beside the error of the first one's fit."""
+    fits = _fit_each(technique, scores, [0], job.within(2 / (1 + len(scores.outputs))))
     missed = np.mean((fits[0].form(scores.x) - scores.y[:, :1]) ** 2)
     left = np.cumsum(scores.y.var(axis=0)[::-1])[::-1]
     count = len(left) if job.exact else int((left > _SLIGHT * missed).sum())
-    return _side_by_side(fits + _each(technique, scores, range(1, count), job))
+    return _side_by_side(fits + _fit_each(technique, scores, range(1, count), job))
 
 
-def _each(technique: Technique, runs: Runs, outputs: Sequence[int], job: Job) -> list[Fit]:
+def _fit_each(technique: Technique, runs: Runs, outputs: Sequence[int], job: Job) -> list[Fit]:
     starts, logs, tasks = dict(enumerate(job.start.get("each", []))), job.transform, []
     for turn, o in enumerate(outputs):
         transform = logs and Transform(logs.inputs, (0,) * (o in logs.outputs))
         own = replace(job, start=starts.get(o, {}), transform=transform, executor=None)
-        tasks.append(partial(_within, technique, runs.only([o]), own, 1 / (len(outputs) - turn)))
+        tasks.append(partial(_train_within, technique, runs.only([o]), own, 1 / (len(outputs) - turn)))
     return run_tasks(tasks, job.executor)
 
 
 def _side_by_side(fits: list[Fit]) -> Fit:
-    """The details are the first fit's."""
+    """The fits as one of several outputs, which is described as the first fit is."""
     zero = constant(fits[0].form.n_in, 0.0)
     return Fit(
         form=stack([fit.form for fit in fits]),
         variance=stack([fit.variance or zero for fit in fits]),
         noise=stack([fit.noise or zero for fit in fits]),
+        technique=fits[0].technique,
+        transform=Transform(fits[0].transform.inputs),
         details=fits[0].details,
         state={"each": [fit.state for fit in fits]},
         notices=tuple(dict.fromkeys(notice for fit in fits for notice in fit.notices)),
     )
 
 
-def _within(technique: Technique, runs: Runs, job: Job, share: float) -> Fit:
+def _train_within(technique: Technique, runs: Runs, job: Job, share: float) -> Fit:
     return train(technique, runs, job.within(share))
 
 
-def relations(y: Matrix) -> Matrix:
+def related_outputs(runs: Runs) -> Mask:
+    """Which outputs take part in a linear relation that holds in all the runs that finished."""
+    y = runs.informative().y
+    y = y[np.isfinite(y).all(axis=1)]
+    related = varies(y) if len(y) else np.zeros(len(runs.outputs), bool)
+    if related.any():
+        related[related.copy()] = _relations(y[:, related]).diagonal() > 1e-10
+    return related
+
+
+def _relations(y: Matrix) -> Matrix:
     """The projector, (outputs, outputs), onto the linear relations among standardised outputs that vary."""
     _, sizes, axes = svd((y - y.mean(axis=0)) / y.std(axis=0), full_matrices=False, check_finite=False)
     spanned = axes[sizes > _RELATED * np.sqrt(len(y))]
@@ -133,17 +145,16 @@ def train_linear(technique: Technique, runs: Runs, job: Job) -> Fit:
     """A fit to each output, then the least change that makes the runs' linear relations hold."""
     if job.transform is None and not job.try_transforms:
         job = replace(job, transform=Transform())
-    fit = _side_by_side(_each(technique, runs, range(len(runs.outputs)), job))
+    fit = _side_by_side(_fit_each(technique, runs, range(len(runs.outputs)), job))
     moving = np.flatnonzero(varies(runs.y))
     if not len(moving):
         return fit
-    broken, spread = relations(runs.y[:, moving]), runs.y[:, moving].std(axis=0)
-    mend = np.eye(len(runs.outputs))
-    mend[np.ix_(moving, moving)] -= broken * spread[:, None] / spread
+    projector, spread = _relations(runs.y[:, moving]), runs.y[:, moving].std(axis=0)
+    correction = np.eye(len(runs.outputs))
+    correction[np.ix_(moving, moving)] -= projector * spread[:, None] / spread
     mean = runs.y.mean(axis=0)
-    inputs = [name for name in fit.details.get("logs", []) if name not in runs.outputs]
     return replace(
         fit,
-        form=chain(fit.form, elementwise(len(mean), shift=mean), Affine(mend, mean)),
-        details=fit.details | {"logs": inputs, "linear_relations": round(float(np.trace(broken)))},
+        form=chain(fit.form, elementwise(len(mean), shift=mean), Affine(correction, mean)),
+        details=fit.details | {"linear_relations": round(float(np.trace(projector)))},
     )
