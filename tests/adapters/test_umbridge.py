@@ -61,7 +61,7 @@ def test_the_official_client_gets_values_error_bars_and_derivatives(umbridge, se
     jacobian = np.nan_to_num(model.gradient(queries).to_numpy()[0].reshape(2, -1))  # zero by a category
     assert (client.get_input_sizes(), client.get_output_sizes({"std": True})) == ([7], [2, 2])
     np.testing.assert_allclose(client(point), model.predict(queries)[:1])
-    np.testing.assert_allclose(client(point, {"std": True})[1], model.std(queries).iloc[0], rtol=1e-4)
+    np.testing.assert_allclose(client(point, {"std": True})[1], model.std(queries[:1]).iloc[0], rtol=1e-12)
     np.testing.assert_allclose(client.gradient(0, 0, point, [2, -1]), [2, -1] @ jacobian)
     np.testing.assert_allclose(client.apply_jacobian(0, 0, point, [0, 0, 0, 0, 3, 0, 0]), 3 * jacobian[:, 4])
 
