@@ -80,3 +80,17 @@ def test_a_value_between_the_levels_of_a_continuous_input_is_interpolated():
 def test_an_input_that_barely_varied_or_never_alone_has_no_certain_index(column, declared, words):
     with pytest.warns(LocumWarning, match=words):
         assert locum.sobol(model_with(column, declared)).total_doubt[1][1] == 1
+
+
+@pytest.mark.parametrize("technique", ["gp", PCE(degree=1)])
+def test_runs_that_vary_one_input_at_a_time_give_no_interactions(technique):
+    steps = np.linspace(-1, 1, 8)[:, None, None] * np.eye(3)
+    x = pd.DataFrame(np.vstack([np.zeros(3), *steps]), columns=list("abc"))
+    model = locum.fit(x, x.a + 2 * x.b + 9 * x.a * x.c, technique, effort=1, cv=3)
+    with pytest.warns(LocumWarning, match="one input at a time"):
+        indices = locum.sobol(model, samples=2**11)
+    np.testing.assert_allclose(indices.first, [0.2, 0.8, 0], atol=0.02)
+    np.testing.assert_array_equal(indices.second, np.where(np.eye(3), 0, np.nan))
+    assert np.isnan(indices.total).all() and (indices.first_doubt[1] == 1).all()
+    assert locum.propagate(model, samples=256).probability_doubt(5) == (0, 1)
+    assert locum.sobol(model, {"b": 0, "c": 0}, samples=256).total == pytest.approx([1, 0, 0], abs=0.02)

@@ -99,3 +99,11 @@ def test_the_report_does_not_rank_an_input_that_never_varied(tmp_path):
     model = locum.fit(x, 2 * x.load, locum.PCE(degree=1), inputs={"load": (0, 1), "heat": (0, 40)})
     text = page_of(model, tmp_path).text
     assert "cannot tell what heat would do" in text and "Below 1%" not in text
+
+
+def test_the_report_claims_no_interactions_from_runs_that_vary_one_input_at_a_time(tmp_path):
+    steps = np.linspace(-1, 1, 10)
+    x = pd.DataFrame({"a": [*steps, *0 * steps], "b": [*0 * steps, *steps]})
+    page = page_of(locum.fit(x, x.a + 2 * x.b, locum.PCE(degree=1)), tmp_path)
+    assert re.search("simply add: b 80%, a 20%.*cannot tell how inputs act together", page.text)
+    assert "has a part in" not in page.text and "with interactions" not in page.image_text()

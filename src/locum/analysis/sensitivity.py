@@ -10,6 +10,7 @@ from locum import limits
 from locum.analysis.exact import Expansion, TrainMoments, decompositions
 from locum.analysis.result import Result
 from locum.analysis.scenario import Scenario
+from locum.analysis.untried import separately_varied
 from locum.errors import LocumError, find_position, listing, notify
 from locum.inputs.names import labelled_items, unlabelled_entries
 from locum.model import Model
@@ -176,8 +177,13 @@ def _exact(parts: list[Expansion | TrainMoments], factors: Mask) -> Indices:
 
 
 def _blank_unknown(indices: Indices, scenario: Scenario, factors: Mask) -> None:
-    """An input that should vary, but had one value in all the runs, has unknown indices and not zero ones."""
+    """Set to NaN what the runs cannot tell, where the model would give zero: the indices of an input that should vary
+    but never did, and the interactions between inputs that were varied one at a time."""
     constant = [each.position for each in scenario.unpredictable if len(each.tried) == 1 and not each.variable.fixed]
     unknown = factors[:, constant].any(axis=1)
+    members = factors.astype(np.float32)
+    pairs = (members @ separately_varied(scenario.model, scenario.space) @ members.T > 0) | unknown | unknown[:, None]
+    np.fill_diagonal(pairs, False)
     for first, total, second in (indices.shares, indices.errors):
-        first[:, unknown] = total[:, unknown] = second[:, unknown] = second[:, :, unknown] = np.nan
+        first[:, unknown] = total[:, unknown] = second[:, pairs] = np.nan
+        total[:, pairs[:, ~unknown].any(axis=1)] = np.nan

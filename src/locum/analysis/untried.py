@@ -78,10 +78,21 @@ def untested_variation(model: Model, space: InputSpace) -> Iterator[str]:
         room = _BEYOND_RANGE * (each.high - each.low)
         if room and not each.categories and np.ptp(marginal.cdf([each.low - room, each.high + room])) < 0.5:
             yield f"{each.name!r} mostly lies beyond the runs' range of {each.low:g} to {each.high:g}"
+    if separately_varied(model, space).any():
+        yield "the runs vary one input at a time, and cannot show how inputs act together"
     for tie in model.domain.ties:
         if not all(space.variables[j].fixed for j in (tie.input, *tie.sources)):
             sources = listing(repr(model.input_names[j]) for j in tie.sources)
             yield f"no run varied {model.input_names[tie.input]!r} apart from {sources}"
+
+
+def separately_varied(model: Model, space: InputSpace) -> Mask:
+    """Which pairs of inputs leave the baseline in `space`, although the runs varied them only one at a time."""
+    if (baseline := model.domain.baseline) is None:
+        return np.zeros((len(model.inputs),) * 2, bool)
+    ends = np.array([marginal.support for marginal in space.marginals])
+    moves = (baseline.blocks >= 0) & ~np.isclose(ends, baseline.point[:, None], rtol=1e-5, atol=0).all(axis=1)
+    return np.outer(moves, moves) & (baseline.blocks[:, None] != baseline.blocks)
 
 
 def _runs_by_output(model: Model, space: InputSpace) -> Iterator[Matrix]:

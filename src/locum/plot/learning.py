@@ -45,7 +45,7 @@ def convergence(
         for model in group:
             o = output_position(model, name)
             tolerances.add(model.details.get("study", {}).get("tolerance"))
-            found = [(model.details["rows"], model.validate(x, y)[o].rrms)] if tested else _validated(model, o)
+            found = [(model.run_count, model.validate(x, y)[o].rrms)] if tested else _validated(model, o)
             for runs, error in found:
                 curves[-1][runs].append(error)
     if not any(curves):
@@ -68,4 +68,4 @@ def _validated(model: Model, o: int) -> Iterator[tuple[int, float]]:
             if (error := entry.get("rrms", {}).get(model.outputs[o])) is not None:
                 yield entry["runs"], error
     elif model.errors is not None:
-        yield model.details["rows"], model.errors[o].rrms
+        yield model.run_count, model.errors[o].rrms

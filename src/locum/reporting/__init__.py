@@ -44,7 +44,7 @@ def _page(model: Model, title: str) -> str:
     return pages.get_template("report.html").render(
         title=title,
         version=__version__,
-        rows=model.details["rows"],
+        rows=model.run_count,
         file=model.details.get("table", {}).get("file"),
         error_headings=OutputSummary.HEADINGS,
         errors=[output.cells() for output in outputs],

@@ -18,9 +18,11 @@ def advice(model: Model, outputs: Sequence[OutputSummary]) -> list[str]:
     if model.errors is None:
         return ["Validate the model before relying on it: fit it with cross-validation, or test it on new runs."]
     lines: list[str] = []
+    if model.domain.baseline is not None:
+        lines.append("Add runs that vary several inputs at once. “locum design --existing” lists some.")
     if weak := [output for output in outputs if output.rrms >= _GOOD_RRMS]:
         lines += _for_accuracy(model, weak)
-    if model.details["rows"] < _FEW_RUNS:
+    if model.run_count < _FEW_RUNS:
         lines.append("With so few runs, the error estimate is itself uncertain. Check it on a few new runs.")
     if narrow := [output.name for output in outputs if output.errors and output.errors.coverage < 0.85]:
         lines.append(f"The intervals of {listing(narrow)} are too narrow. Allow a wider margin.")
@@ -35,7 +37,7 @@ def point_in_words(model: Model, point: Vector) -> str:
 def _for_accuracy(model: Model, weak: Sequence[OutputSummary]) -> Iterator[str]:
     noisy = [output.name for output in weak if _is_mostly_noise(model, model.outputs.index(output.name))]
     inputs = len(model.domain.free)
-    if model.details["rows"] < _RUNS_PER_INPUT * inputs:
+    if model.run_count < _RUNS_PER_INPUT * inputs:
         yield (
             f"More runs: {inputs} inputs usually need {_RUNS_PER_INPUT * inputs} or more. "
             "“locum suggest” lists the runs that would help most."

@@ -49,6 +49,8 @@ def _panels(model: Model, o: int, statistics: Statistics) -> Iterator[tuple[Call
         yield (partial(plot.residuals, model), "A pattern, or a lone dot far out, shows where the model is weak.")
     if statistics.indices and len(model.inputs) > 1:
         caption = "Which inputs matter. A black line shows the range of the true total, given the model's error."
+        if model.domain.baseline is not None:
+            caption = "Which inputs matter, if their effects simply add. The runs cannot show whether they do."
         yield partial(plot.sobol, statistics.indices), caption
     if statistics.spread:
         yield partial(plot.distribution, statistics.spread), "The values that it takes as the inputs vary."

@@ -33,4 +33,6 @@ def _needs_restriction(model: Model) -> bool:
     a range that was merely assumed has no data."""
     whole = Scenario.of(model, inputs=None, restrict=False, seed=0)
     assumed = not all(each.marginal or each.categories for each in model.inputs)
-    return whole.failing > NOTABLY_FAILING or bool(whole.unpredictable) or (assumed and whole.outside > NOTABLY_OUTSIDE)
+    has_volume = model.domain.baseline is None  # runs that vary one input at a time fill only lines
+    mostly_empty = assumed and has_volume and whole.outside > NOTABLY_OUTSIDE
+    return whole.failing > NOTABLY_FAILING or bool(whole.unpredictable) or mostly_empty

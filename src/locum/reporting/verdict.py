@@ -35,16 +35,20 @@ def influence(model: Model, output: OutputSummary, statistics: Statistics) -> st
         return "None: it does not vary."
     if len(model.inputs) == 1:
         return f"{described(model, model.input_names[0])} is the only input."
-    total, free = own["total"], model.domain.free.tolist()
-    order = sorted((j for j in free if not math.isnan(total[j])), key=lambda j: -total[j])
-    strong = [f"{described(model, model.input_names[j])} {total[j]:.0%}" for j in order if total[j] >= _NEGLIGIBLE]
-    words = [f"Share of its variance that each input has a part in: {listing(strong, 6)}."] if strong else []
-    if weak := [model.input_names[j] for j in order if total[j] < _NEGLIGIBLE]:
+    one_at_a_time = model.domain.baseline is not None
+    shares = own["first" if one_at_a_time else "total"]
+    order = sorted((j for j in model.domain.free.tolist() if not math.isnan(shares[j])), key=lambda j: -shares[j])
+    strong = [f"{described(model, model.input_names[j])} {shares[j]:.0%}" for j in order if shares[j] >= _NEGLIGIBLE]
+    meaning = "explains alone, if their effects simply add" if one_at_a_time else "has a part in"
+    words = [f"Share of its variance that each input {meaning}: {listing(strong, 6)}."] if strong else []
+    if weak := [model.input_names[j] for j in order if shares[j] < _NEGLIGIBLE]:
         words.append(f"Below 1%: {listing(weak, 6)}.")
     if unknown := [name for j, name in enumerate(model.input_names) if j not in order]:
         words.append(f"The runs cannot tell what {listing(unknown, 6)} would do alone.")
     scenario = statistics.indices.scenario
-    if scenario.untested:
+    if one_at_a_time:
+        words.append("The runs vary one input at a time, so they cannot tell how inputs act together.")
+    elif scenario.untested:
         words.append("These shares are the model's, and the runs cannot confirm them: see below.")
     elif (together := 1 - sum(own["first"])) > 0.1 and not scenario.conditional:
         words.append(f"Inputs acting together account for {together:.0%}.")
@@ -65,7 +69,7 @@ def failures(model: Model) -> str:
 
 
 def treatment(model: Model) -> list[str]:
-    lines = list(model.details["notices"])
+    lines = list(model.notices)
     if unused := unused_columns(model):
         lines.append(f"Columns not used: {unused}.")
     logs = {name: None for entry in model.details["outputs"].values() for name in entry.get("logs", ())}
