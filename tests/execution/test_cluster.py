@@ -22,8 +22,10 @@ STUDY = {"technique": locum.PCE(degree=2), "cv": 2, "initial": 6, "batch": 2, "b
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     with (
-        mock.patch.dict(os.environ),  # Dask sets thread counts there, which later tests' processes would inherit
+        # Dask sets thread counts there, which later tests' processes would inherit.
+        mock.patch.dict(os.environ, environment | {"MKL_NUM_THREADS": "1"}, clear=True),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
@@ -80,6 +82,21 @@ def test_a_command_outlives_its_worker_and_is_not_run_again(client, squaring, tm
         os.kill(pids[0], signal.SIGKILL)
         model = study.result()
     assert sorted(map(float, (tmp_path / "finished.txt").read_text().split())) == sorted(model.runs.x[:, 0])
+
+
+def test_dask_does_not_hold_solvers_to_one_thread(client, python_command, tmp_path):
+    """The fixture's user has set MKL's limit, and not the other two."""
+
+    def limits(_):
+        return {name: float(os.environ.get(f"{name}_NUM_THREADS", 0)) for name in ("OMP", "OPENBLAS", "MKL")}
+
+    source = "import os\nfor n in ('OMP', 'OPENBLAS', 'MKL'): print(n, '=', os.environ.get(n + '_NUM_THREADS', 0))"
+    command = python_command(source, "{x}", outputs=["OMP", "OPENBLAS", "MKL"])
+    for simulator in (command, limits):
+        with pytest.warns(locum.LocumWarning):
+            model = locum.adapt(simulator, {"x": (0, 1)}, "pce", budget=2, cv=None, executor=client)
+        assert model.runs.y.tolist() == [[0, 0, 1]] * 2
+    assert set(client.run(lambda: os.environ["OMP_NUM_THREADS"]).values()) == {"1"}
 
 
 def test_a_result_that_never_reached_the_journal_is_collected(tmp_path):

@@ -1,5 +1,4 @@
 import json
-import math
 import os
 import signal
 import sys
@@ -10,9 +9,13 @@ import pytest
 
 import locum
 from locum.execution import supervisor
-from locum.execution.printout import read_outputs
+from locum.execution.simulator import Run
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses signals and sessions")
+
+
+def run_once(command, home, number=0, **inputs):
+    return command.run([Run(number, inputs, key="same")], home)[0]
 
 
 def alive(pid):
@@ -33,7 +36,7 @@ def test_values_stay_text_in_arguments_templates_and_environment(python_command,
         files=["mesh.msh"],
         environment={"CASE": "{load case}"},
     )
-    assert command.run({"x": 0.1 + 0.2, "load case": label}, 7, tmp_path).y == {"y": 1.0}
+    assert run_once(command, tmp_path, 7, **{"x": 0.1 + 0.2, "load case": label}).y == {"y": 1.0}
     folder = tmp_path / "run-0007"
     assert json.loads((folder / "seen").read_text()) == [label, "--x=0.30000000000000004", "7", label]
     filled = b"\xb5m {\r\n a 3.00e-01; b " + label.encode() + b"; {other} ${HOME}\r\n}"
@@ -42,58 +45,11 @@ def test_values_stay_text_in_arguments_templates_and_environment(python_command,
     assert not list(tmp_path.rglob("made"))
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        '{"cd": 0.02, "cl": 1.5, "note": "cl = 7"}',
-        "[1.5, 0.02]",
-        'Solving\n{"cl": 1.5, "cd": 2e-2}\n',
-        "step 1\ncl = 1.1\ncd = 0.5\nstep 2\ncl = 1.5\ncd = 0.02\n",
-        "Result: cl=1.1, cd=0.5\nResult: cl=1.5, cd=0.02\n",
-        "Final cl = 1.5\nFinal cd = 0.02\n",
-        "\ufeffCL: 1.5D+00\r\nCD: 0.2000D-01 [-]\r\n",
-        "cl 1.5\ncd\t0.02\n",
-        "cl = 1,5\ncd = 0,02\n",
-        "Mesh of 400 cells\n1.5 0.02\n\n",
-        "1.5\n0.02\n",
-        "cd,cl\n0.02,1.5\n",
-        "# Time\tcd\tcl\n1\t0.5\t1.1\n2\t0.02\t1.5\n",
-    ],
-)
-def test_outputs_are_read_as_solvers_print_them(text):
-    assert read_outputs(text.encode(), "out", ["cl", "cd"]) == {"cl": 1.5, "cd": 0.02}
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("cl = 1.1\ncd = 1\ncl = ******\n", r"'\*+' for 'cl'"),
-        ("cl = 1,234\ncd = 1\n", "not plainly one real number"),
-        ("cl = 1.1\ndcd = 1\n", "no value for 'cd'"),
-        ("step,cl\n3,1.5\n", "no value for"),
-        ("1 2 3\n", "no value for 'cl', 'cd'"),
-        ("", "It is empty"),
-    ],
-)
-def test_doubtful_outputs_are_never_guessed(text, message):
-    with pytest.raises(locum.LocumError, match=message):
-        read_outputs(text.encode(), "out", ["cl", "cd"])
-
-
-def test_a_label_within_a_longer_one_is_doubtful_unless_the_pattern_says():
-    text = b"stress = 80\nyield stress = 250\n"
-    with pytest.raises(locum.LocumError, match="'yield stress'"):
-        read_outputs(text, "out", ["stress"])
-    assert read_outputs(text, "out", ["stress", "yield stress"]) == {"stress": 80, "yield stress": 250}
-    assert read_outputs(text, "out", {"s": r"^stress = (\S+)"}) == {"s": 80}
-    assert math.isnan(read_outputs(b"s = 1\ns = -nan", "out", ["s"])["s"])
-
-
 def test_a_failure_is_retried_in_a_fresh_folder_and_keeps_its_standard_error(python_command, tmp_path):
     source = "import os, sys; open('out', 'w').write('2'); 'retry' in os.getcwd()[-9:] or sys.exit('no licence')"
-    failed = python_command(source, output_file="out").run({}, 0, tmp_path)
+    failed = run_once(python_command(source, output_file="out"), tmp_path)
     assert failed.y is None and "exit status 1" in failed.error and "no licence" in failed.error
-    retried = python_command(source, output_file="out", retries=3).run({}, 0, tmp_path)
+    retried = run_once(python_command(source, output_file="out", retries=3), tmp_path)
     assert (retried.y, retried.folder) == ({"y": 2.0}, "run-0000.retry-1")
     assert sorted(path.name for path in tmp_path.glob("run-*")) == ["run-0000", "run-0000.retry-1"]
 
@@ -109,7 +65,7 @@ with open("pids", "a") as stream:
     print(os.getpid(), file=stream)
 time.sleep(60)
 """
-    outcome = python_command(source, timeout=1.5).run({}, 0, tmp_path)
+    outcome = run_once(python_command(source, timeout=1.5), tmp_path)
     pids = [int(word) for word in (tmp_path / "run-0000" / "pids").read_text().split()]
     assert "timed out after 1.5 s" in outcome.error
     assert len(pids) == 3 and not any(map(alive, pids))
@@ -125,7 +81,7 @@ def test_an_interrupted_attempt_is_made_again_and_is_no_failure(python_command, 
 
     def first_attempt():
         with pytest.raises(locum.LocumError) as caught:
-            command.run({}, 0, tmp_path)
+            run_once(command, tmp_path)
         errors.append(str(caught.value))
 
     thread = threading.Thread(target=first_attempt)
@@ -142,7 +98,7 @@ def test_an_interrupted_attempt_is_made_again_and_is_no_failure(python_command, 
     thread.join()
     assert "was stopped" in errors[0]
     (tmp_path / "go").touch()
-    assert command.run({}, 0, tmp_path).y == {"y": 2.0}
+    assert run_once(command, tmp_path).y == {"y": 2.0}
     assert not alive(solver.pid)
     assert (tmp_path / "run-0000.interrupted-1" / "stdout.txt").read_text() == "1\n"
 
@@ -165,3 +121,36 @@ def test_mistakes_are_refused_before_anything_is_written(tmp_path, arguments, op
     with pytest.raises(locum.LocumError, match=message):
         locum.adapt(locum.Command(arguments, here=tmp_path, **options), {"x": (0, 1)})
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("pass", None),
+        ("open('case/history', 'a').close()", None),
+        ("print('restarting', file=open('case/history', 'a'))", None),
+        ("print('3 0.9', file=open('case/history', 'a'))", 0.9),
+        ("print('y = 0.8', file=open('case/history', 'w'))", 0.8),
+        ("text = open('case/history').read(); open('case/history', 'w').write(text)", 0.7),
+    ],
+)
+def test_an_output_file_that_came_with_the_case_counts_only_where_the_run_wrote(
+    python_command, tmp_path, source, expected
+):
+    (tmp_path / "case").mkdir()
+    (tmp_path / "case/history").write_text("step y\n1 0.5\n2 0.7\n")
+    outcome = run_once(python_command(source, files="case", output_file="case/history"), tmp_path)
+    assert outcome.y == (expected and {"y": expected}) and bool(outcome.error) == (expected is None)
+
+
+def test_an_echo_of_the_input_deck_is_no_result(python_command, tmp_path):
+    (tmp_path / "deck.template").write_text("load = {x}\ny = 0.0\n")
+    source = "import sys; print(open('deck').read()); float(sys.argv[1]) > 1 and print('y = 0.0')"
+    command = python_command(source, "{x}", templates="deck.template")
+    assert "no value for 'y'" in run_once(command, tmp_path, 0, x=0.5).error
+    assert run_once(command, tmp_path, 1, x=1.5).y == {"y": 0.0}
+
+
+def test_the_journal_and_the_runs_may_not_lie_in_a_copied_folder(python_command, tmp_path):
+    with pytest.raises(locum.LocumError, match="must lie outside"):
+        locum.adapt(python_command("print(1)", "{x}", files="."), {"x": (0, 1)}, journal=tmp_path / "a.jsonl")

@@ -99,9 +99,9 @@ def test_other_files_and_studies_are_refused_and_left_alone(tmp_path):
     locum.adapt(Square(), INPUTS, journal=path, budget=6, **QUICK)
     sound = path.read_bytes()
     for content, simulator, inputs, message in [
-        (sound, Square(), {"x": (0, 2)}, "different study: it has input 'x'"),
-        (sound, Square(), {"z": (0, 1)}, "different study: it has inputs"),
-        (sound, np.sin, INPUTS, 'different study: it has function "Square"'),
+        (sound, Square(), {"x": (0, 2)}, "different study: input 'x' was"),
+        (sound, Square(), {"z": (0, 1)}, "different study: its inputs are x, and not z"),
+        (sound, np.sin, INPUTS, 'the function was "Square" and is now "sin"'),
         (b"x,y", Square(), INPUTS, "not a locum journal"),
         (sound.replace(b'"version": 1', b'"version": 2'), Square(), INPUTS, "Upgrade locum"),
         (sound.replace(b'"start"', b'"start', 1), Square(), INPUTS, "Line 3 .* damaged"),

@@ -1,23 +1,19 @@
 """The journal: a line of JSON for each thing that happens in a study, on disk before the study goes on."""
 
-import itertools
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from filelock import FileLock, Timeout
-
 from locum.errors import LocumError
+from locum.execution.fingerprints import Setup, run_key
 from locum.execution.outcome import Outcome
-from locum.execution.supervisor import STATE
-from locum.inputs import InputSpace, Variable
+from locum.execution.simulator import Run
 
 FORMAT = "locum journal"
 VERSION = 1
@@ -26,112 +22,102 @@ _OPENING = json.dumps({"format": FORMAT})[:-1].encode()
 
 
 class Journal:
-    """What a study has done. Without a `path` it is kept in memory alone.
+    """What a study has done. It is safe to use from several threads.
 
-    `points` has the inputs of every run that is planned or made, by its number, and `outcomes` what those
-    that ended gave. A run that is set aside leaves both. `rounds` has each fit's record, by the runs it had.
+    Attributes:
+        path: Its file. Without one, it is kept in memory alone.
+        inputs: The inputs' descriptions, by name.
+        home: The folder of the runs' own files, which moves with the journal.
+        setup: The simulator's set-up.
+        salt: What the set-up's secret digests are salted with. Early journals have none.
+        fits: The record of each fit, by the number of runs that it had.
+        discarded: The runs that were set aside, by number.
+        saved: False once an entry could not be written to the file.
     """
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path
         self.entries: list[dict[str, Any]] = []
-        self.points: dict[int, list[Any]] = {}
-        self.outcomes: dict[int, Outcome] = {}
-        self.started: set[int] = set()
-        self.rounds: dict[int, dict[str, Any]] = {}
+        self.inputs: dict[str, dict[str, Any]] = {}
+        self.home: Path | None = None
+        self.setup: Setup = {}
+        self.salt = ""
+        self.fits: dict[int, dict[str, Any]] = {}
+        self.discarded: dict[int, Run] = {}
         self.next_number = 0
+        self.saved = True
+        self._runs: dict[int, Run] = {}
         self._lock = threading.RLock()
-        self._length = 0  # of the file's sound part
+        self._length = 0  # of the file, without a torn last line
+        self._line_is_open = False
         self._closed = False
-        self.whole = True  # whether the file has all the entries
+
+    def __len__(self) -> int:
+        """How many runs are planned, under way or ended."""
+        return len(self._runs)
+
+    def __getitem__(self, number: int) -> Run:
+        return self._runs[number]
+
+    def runs(self) -> list[Run]:
+        """All runs that count, by number, so that their order does not depend on which ended first."""
+        with self._lock:
+            return [self._runs[number] for number in sorted(self._runs)]
+
+    def outcomes(self) -> dict[int, Outcome]:
+        return {run.number: run.outcome for run in self.runs() if run.outcome}
+
+    def unfinished(self) -> list[Run]:
+        return [run for run in self.runs() if run.outcome is None]
 
     @property
-    def header(self) -> dict[str, Any]:
-        return self.entries[0]
+    def has_results(self) -> bool:
+        return any(not outcome.error for outcome in self.outcomes().values())
 
-    @property
-    def home(self) -> Path | None:
-        """The folder of the runs' own files. It moves with the journal."""
-        folder = self.header["folder"]
-        return None if self.path is None or folder is None else Path(os.path.normpath(self.path.parent / folder))
+    def begin(self, inputs: list[dict[str, Any]], setup: Setup, salt: str, folder: str | None) -> None:
+        """Write the header."""
+        header = {"simulator": setup, "salt": salt, "inputs": inputs, "folder": folder}
+        self._record({"format": FORMAT, "version": VERSION} | header)
 
-    def ended(self) -> dict[int, Outcome]:
-        """The outcomes so far, in the order in which they came."""
-        with self._lock:
-            return dict(self.outcomes)
+    def change_setup(self, setup: Setup, salt: str) -> None:
+        self._record({"event": "set-up", "simulator": setup, "salt": salt})
 
-    def unfinished(self) -> list[int]:
-        with self._lock:
-            return [number for number in self.points if number not in self.outcomes]
-
-    def plan(self, points: Sequence[list[Any]]) -> list[int]:
-        """A batch is one line, so that a crash leaves all of it or none."""
+    def plan(self, points: Sequence[Mapping[str, Any]]) -> list[int]:
+        """Give numbers to new runs. A batch is one line, so that a crash leaves all of it or none."""
         numbers = list(range(self.next_number, self.next_number + len(points)))
-        self._record({"event": "plan", "runs": numbers, "x": list(points)})
+        self.replan(dict(zip(numbers, points, strict=True)))
         return numbers
 
-    def start(self, number: int) -> None:
-        now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        self._record({"event": "start", "run": number, "time": now})
+    def replan(self, points: Mapping[int, Mapping[str, Any]]) -> None:
+        """Record the inputs of runs by their numbers. This corrects a run, or brings back one that was set aside."""
+        if points:
+            rows = [[point[name] for name in self.inputs] for point in points.values()]
+            self._record({"event": "plan", "runs": list(points), "x": rows})
+
+    def start(self, number: int) -> Run:
+        """A run that is taken up again keeps its key, and so finds its files even after a harmless change."""
+        run, now = self[number], datetime.now(UTC).isoformat(timespec="milliseconds")
+        key = run.key or run_key(run.inputs, self.setup)
+        self._record({"event": "start", "run": number, "time": now, "key": key})
+        return self[number]
 
     def end(self, number: int, outcome: Outcome) -> None:
         fields = {name: value for name, value in asdict(outcome).items() if value != ""}
         self._record({"event": "end", "run": number} | fields)
 
     def set_aside(self, numbers: Sequence[int]) -> None:
+        """These runs no longer count, towards the model or the budget."""
         if numbers:
             self._record({"event": "set aside", "runs": list(numbers)})
 
-    def note_fit(self, record: dict[str, Any]) -> None:
-        if self.rounds.get(record["runs"]) != record:
+    def record_fit(self, record: dict[str, Any]) -> None:
+        if self.fits.get(record["runs"]) != record:
             self._record({"event": "fit"} | record)
 
-    def _record(self, entry: dict[str, Any]) -> None:
+    def close(self) -> None:
+        """Refuse further entries, since another study may now open the file."""
         with self._lock:
-            if self._closed:  # by now another study may hold the file
-                raise LocumError("The study has ended.")
-            self._apply(entry)
-            if self.path is not None:
-                self._append(self.path, _line(entry))
-
-    def _append(self, path: Path, data: bytes) -> None:
-        try:
-            with path.open("ab") as stream:
-                if stream.tell() > self._length:  # a torn line
-                    stream.truncate(self._length)
-                stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())
-        except OSError as error:
-            self.whole = False
-            raise LocumError(f"Cannot write the journal {path}: {error.strerror or error}.") from error
-        self._length += len(data)
-
-    def _apply(self, entry: dict[str, Any]) -> None:
-        match entry["event"] if self.entries else "header":
-            case "plan":
-                if {len(x) for x in entry["x"]} != {len(self.header["inputs"])}:
-                    raise ValueError("a point does not fit the inputs")
-                self.points |= dict(zip(entry["runs"], entry["x"], strict=True))
-                self.next_number = max(self.next_number, max(entry["runs"]) + 1)
-            case "start":
-                self.started.add(entry["run"])
-            case "end":
-                if entry["run"] not in self.points:
-                    raise ValueError("the run was never planned")
-                y = None if entry["y"] is None else Outcome.of(entry["y"], 0.0).y
-                if y is None and not entry.get("error"):
-                    raise ValueError("the run has neither outputs nor an error")
-                self.outcomes[entry["run"]] = Outcome(
-                    y, str(entry.get("error", "")), float(entry["seconds"]), str(entry.get("folder", ""))
-                )
-            case "set aside":
-                for number in entry["runs"]:
-                    del self.points[number]
-                    self.outcomes.pop(number, None)
-            case "fit":
-                self.rounds[int(entry["runs"])] = {key: entry[key] for key in entry if key != "event"}
-        self.entries.append(entry)
+            self._closed = True
 
     def as_bytes(self) -> bytes:
         with self._lock:
@@ -139,7 +125,7 @@ class Journal:
 
     @staticmethod
     def read(path: Path) -> Journal:
-        """Read a journal without changing or locking it."""
+        """Read a journal without changing or locking it. A torn last line is left out."""
         try:
             content = path.read_bytes()
         except OSError as error:
@@ -149,42 +135,75 @@ class Journal:
         journal, lines = Journal(path), content.splitlines(keepends=True)
         for count, line in enumerate(lines, 1):
             try:
-                entry = json.loads(line) if line.strip() else None
-            except ValueError as error:
-                if count == len(lines):
-                    break
-                raise _damaged(path, count, error) from error
-            try:
-                if count == 1:
-                    _check_header(entry, path)
-                if entry is not None:
-                    journal._apply(entry)
+                if line.strip():
+                    journal._apply(json.loads(line))
+            except LocumError:
+                raise
             except (LookupError, TypeError, ValueError) as error:
-                raise error if isinstance(error, LocumError) else _damaged(path, count, error) from None
+                if count == len(lines) and isinstance(error, json.JSONDecodeError | UnicodeDecodeError):
+                    break
+                message = f"Line {count} of the journal {path} is damaged ({error}). Mend or delete that line."
+                raise LocumError(message) from None
             journal._length += len(line)
+            journal._line_is_open = not line.endswith(b"\n")
         return journal
 
+    def _record(self, entry: dict[str, Any]) -> None:
+        with self._lock:
+            if self._closed:
+                raise LocumError("The study has ended.")
+            self._apply(entry)
+            if self.path is not None:
+                self._append(self.path, b"\n" * self._line_is_open + _line(entry))
 
-@contextmanager
-def opened(path: Path | None, study: Mapping[str, Any], home: Path | None) -> Iterator[Journal]:
-    """The journal of `study`, new or resumed, for this caller alone. A new one takes `home` for its runs'
-    folders, or a name like it if another study has."""
-    journal = Journal(path)
-    with _locked(path):
-        if path is not None and path.exists():
-            journal = Journal.read(path)
-        if not journal.entries:
-            folder = None if home is None or path is None else _relative(_claimed(home), path.parent)
-            journal._record({"format": FORMAT, "version": VERSION, **study, "folder": folder})
-        elif path is not None:
-            _require_same(journal.header, study, path)
-            if path.read_bytes()[journal._length - 1] != ord("\n"):
-                journal._append(path, b"\n")
+    def _append(self, path: Path, data: bytes) -> None:
         try:
-            yield journal
-        finally:
-            with journal._lock:
-                journal._closed = True
+            with path.open("ab") as stream:
+                if stream.tell() > self._length:
+                    stream.truncate(self._length)
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+        except OSError as error:
+            self.saved = False
+            raise LocumError(f"Cannot write the journal {path}: {error.strerror or error}.") from error
+        self._length += len(data)
+        self._line_is_open = False
+
+    def _apply(self, entry: dict[str, Any]) -> None:
+        """Bring the state up to date with one entry. Events that this version does not know are skipped."""
+        match entry["event"] if self.entries else "header":
+            case "header":
+                self._apply_header(entry)
+            case "set-up":
+                self.setup, self.salt = dict(entry["simulator"]), str(entry["salt"])
+            case "plan":
+                for number, row in zip(entry["runs"], entry["x"], strict=True):
+                    run = self._runs.get(number) or self.discarded.pop(number, None) or Run(number, {})
+                    self._runs[number] = replace(run, inputs=dict(zip(self.inputs, row, strict=True)))
+                    self.next_number = max(self.next_number, number + 1)
+            case "start" if entry["run"] in self._runs:
+                self._runs[entry["run"]] = replace(self[entry["run"]], key=str(entry.get("key", "")))
+            case "end":
+                if entry["run"] not in self._runs:
+                    raise ValueError("the run was never planned")
+                self._runs[entry["run"]] = replace(self[entry["run"]], outcome=_outcome(entry))
+            case "set aside":
+                self.discarded |= {number: self._runs.pop(number) for number in entry["runs"]}
+            case "fit":
+                self.fits[int(entry["runs"])] = {key: entry[key] for key in entry if key != "event"}
+        self.entries.append(entry)
+
+    def _apply_header(self, header: dict[str, Any]) -> None:
+        if header["version"] > VERSION:
+            raise LocumError(
+                f"{self.path} has journal version {header['version']}, from a newer locum; this one reads up to "
+                f"version {VERSION}. Upgrade locum to open it."
+            )
+        self.inputs = {str(each["name"]): each for each in header["inputs"]}
+        self.setup, self.salt = dict(header["simulator"]), str(header.get("salt", ""))
+        if self.path is not None and header["folder"] is not None:
+            self.home = Path(os.path.normpath(self.path.parent / header["folder"]))
 
 
 def is_journal(path: Path) -> bool:
@@ -193,92 +212,12 @@ def is_journal(path: Path) -> bool:
     return False
 
 
-def describe(space: InputSpace) -> list[dict[str, Any]]:
-    """The inputs, as the header has them."""
-    return [{"name": str(axis.name)} | _described(axis) for axis in space.variables]
-
-
-def _described(axis: Variable) -> dict[str, Any]:
-    """Computed numbers are rounded, since another machine may differ in the last digits."""
-    marginal = axis.marginal
-    if axis.categories:
-        return {"categories": list(axis.categories)}
-    if marginal.values is None:
-        parameters = {key: float(f"{value:.13g}") for key, value in marginal.parameters.items()}
-        return {"distribution": marginal.family} | parameters
-    quantiles = marginal.ppf(np.arange(1, 21) / 21 - 1e-3)
-    return {"distribution": marginal.family, "quantiles": [float(f"{value:.6g}") for value in quantiles]}
-
-
-@contextmanager
-def _locked(path: Path | None) -> Iterator[None]:
-    if path is None:
-        yield
-        return
-    if path.is_dir():
-        raise LocumError(f"The journal {path} is a folder. Give a file name, such as runs.jsonl.")
-    lock = FileLock(f"{path}.lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise LocumError(f"The journal {path} is in use by a study that is still running.") from None
-    except OSError as error:
-        raise LocumError(f"Cannot write the journal {path}: {error.strerror or error}.") from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _claimed(home: Path) -> Path:
-    """A study never takes over another's folders, whose results it would mistake for its own."""
-    for count in itertools.count(1):
-        folder = home.with_name(home.name + f"-{count}" * (count > 1))
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            if not any(folder.glob("run-[0-9]*")) and not (folder / STATE).exists():
-                (folder / STATE).mkdir()
-                break
-        except OSError as error:
-            raise LocumError(f"Cannot make the runs' folder {folder}: {error.strerror}.") from error
-    return folder
-
-
-def _relative(folder: Path, start: Path) -> str:
-    folder = folder.resolve()
-    return (folder.relative_to(start) if folder.is_relative_to(start) else folder).as_posix()
+def _outcome(entry: dict[str, Any]) -> Outcome:
+    y = None if entry["y"] is None else Outcome.of(entry["y"], 0.0).y
+    if y is None and not entry.get("error"):
+        raise ValueError("the run has neither outputs nor an error")
+    return Outcome(y, str(entry.get("error", "")), float(entry["seconds"]), str(entry.get("folder", "")))
 
 
 def _line(entry: Mapping[str, Any]) -> bytes:
     return json.dumps(entry, allow_nan=False).encode() + b"\n"
-
-
-def _check_header(header: Any, path: Path) -> None:
-    if header["version"] > VERSION:
-        raise LocumError(
-            f"{path} has journal version {header['version']}, from a newer locum; this one reads up to "
-            f"version {VERSION}. Upgrade locum to open it."
-        )
-    sound = isinstance(header["simulator"], dict) and isinstance(header["folder"], str | None)
-    if not (sound and all(isinstance(each["name"], str) for each in header["inputs"])):
-        raise ValueError("the header is incomplete")
-
-
-def _damaged(path: Path, line: int, error: Exception) -> LocumError:
-    return LocumError(f"Line {line} of the journal {path} is damaged ({error}). Mend or delete that line.")
-
-
-def _require_same(header: Mapping[str, Any], study: Mapping[str, Any], path: Path) -> None:
-    then, now = (
-        {"inputs": [each["name"] for each in side["inputs"]]}
-        | {f"input {each['name']!r}": each for each in side["inputs"]}
-        | side["simulator"]
-        for side in (header, study)
-    )
-    for key in then:
-        if then[key] != now.get(key):
-            raise LocumError(
-                f"{path} is the journal of a different study: it has {key} {json.dumps(then[key]):.300}, and "
-                f"this one has {json.dumps(now.get(key, 'none')):.300}. Name another journal. If the earlier "
-                f"runs still hold, give {path.name} as its start."
-            )

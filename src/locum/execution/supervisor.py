@@ -1,8 +1,10 @@
-"""A small program that sees one attempt at a run through, and outlives the study that started it.
+"""A small program that makes one attempt at a run, and keeps going if the study that started it ends.
 
-It reads its order as JSON on standard input. An attempt that has ended is never made again, so a resumed
-study, or a task that a cluster repeats, simply starts another supervisor: that waits for the first one's
-lock, finds the record of the end, and leaves. It imports nothing of locum's, in order to start quickly.
+It reads its order as JSON on standard input, prepares the folder, runs the command and records how that ended.
+An attempt that has ended is never made again. So a resumed study, or a task that a cluster repeats, simply starts
+another supervisor, which waits for the first one's lock, finds the record and exits.
+
+It imports nothing from locum, so that it starts quickly.
 """
 
 import ctypes
@@ -34,7 +36,7 @@ def state_file(folder: Path, suffix: str) -> Path:
 
 
 def read_record(path: Path) -> Any:
-    """None if it was never written, or only in part."""
+    """The content of a JSON file; None if it was never written, or only in part."""
     try:
         return json.loads(path.read_bytes())
     except FileNotFoundError, ValueError:
@@ -56,7 +58,10 @@ def supervise(order: dict[str, Any]) -> None:
             return
         _clear_interrupted(folder)
         _prepare(folder, order)
+        output = folder / order["output_file"]
+        before = _backdated(output)
         if (end := _run(folder, order)) is not None:
+            end["old bytes"] = {order["output_file"]: _old_bytes(output, before)}
             write_record(state_file(folder, "end"), end)
 
 
@@ -81,7 +86,7 @@ def _supervised(folder: Path) -> bool:
 
 
 def _clear_interrupted(folder: Path) -> None:
-    """An attempt whose supervisor was killed has no exit status, so its outputs may be half written."""
+    """End an attempt whose supervisor was killed, and move its folder aside: its outputs may be half written."""
     earlier = read_record(state_file(folder, "start"))
     with suppress(psutil.Error):
         if earlier and (process := psutil.Process(earlier["pid"])).create_time() == earlier["created"]:
@@ -98,6 +103,28 @@ def _prepare(folder: Path, order: dict[str, Any]) -> None:
     for name, text in order["texts"].items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode("utf-8", "surrogateescape"))
+
+
+def _backdated(output: Path) -> tuple[bytes, int] | None:
+    """The content and the time of an output file that came with the run's files, as after a trial by hand.
+
+    The file stays, since the solver may restart from it. Its time is put back, so that any write changes it.
+    """
+    if not output.is_file():
+        return None
+    earlier = output.stat().st_mtime - 10
+    os.utime(output, (earlier, earlier))
+    return output.read_bytes(), output.stat().st_mtime_ns
+
+
+def _old_bytes(output: Path, before: tuple[bytes, int] | None) -> int:
+    """How much of the output file the run did not write: all if it is untouched, the start if it was appended to."""
+    if before is None or not output.is_file():
+        return 0
+    (old, time_before), new = before, output.read_bytes()
+    if new == old:
+        return len(old) if output.stat().st_mtime_ns == time_before else 0
+    return len(old) if new.startswith(old) else 0
 
 
 def _run(folder: Path, order: dict[str, Any]) -> dict[str, Any] | None:
@@ -135,7 +162,7 @@ def _run(folder: Path, order: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _noting_signals() -> list[int]:
-    """Requests to stop are only noted: if the command survives them, its result is still wanted."""
+    """A list that collects the signals to stop. They are not obeyed, since the command may survive them."""
     received: list[int] = []
     for number in signal.Signals:
         if number.name in ("SIGTERM", "SIGINT", "SIGHUP"):

@@ -11,6 +11,8 @@ from locum.model.progress import Progress
 
 @dataclass(frozen=True)
 class Status:
+    """How many runs have ended, failed and are under way, with the latest fit's worst RRMS and best objective."""
+
     ended: int
     failed: int
     running: int
@@ -20,11 +22,11 @@ class Status:
 
     @staticmethod
     def of(journal: Journal, budget: int) -> Status:
-        outcomes, latest = journal.ended(), journal.rounds.get(max(journal.rounds, default=0), {})
+        outcomes, latest = journal.outcomes(), journal.fits.get(max(journal.fits, default=0), {})
         return Status(
             ended=len(outcomes),
             failed=sum(bool(each.error) for each in outcomes.values()),
-            running=sum(number in journal.started for number in journal.unfinished()),
+            running=sum(run.started for run in journal.unfinished()),
             budget=budget,
             rrms=max(filter(None, latest.get("rrms", {}).values()), default=None),
             best=latest.get("best"),
@@ -39,7 +41,7 @@ class Status:
 
 @contextmanager
 def status_reporter(progress: Progress) -> Iterator[Callable[[Status], None]]:
-    """A bar on a terminal, and elsewhere, as in a batch job's log, a line as each run ends."""
+    """A function that shows the status: as a bar on a terminal, and in a log as a line for each run that ends."""
     from rich import progress as bars
     from rich.console import Console
 

@@ -5,19 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from locum.acquisition.availability import Ground, failure_form
-from locum.acquisition.goal import Goal, chance_of_meeting
-from locum.acquisition.rule import next_points
-from locum.acquisition.search_space import Region
-from locum.errors import LocumError, listing, notify, whole_number
+from locum.acquisition.defaults import rule_for
+from locum.acquisition.expected_improvement import ExpectedImprovement
+from locum.acquisition.goal import Goal, Objective
+from locum.acquisition.model_region import is_count, region_of
+from locum.acquisition.optimum import ModelOptimum
+from locum.acquisition.region import Region
+from locum.acquisition.rule import AcquisitionRule, Request, next_points
+from locum.acquisition.search_space import SearchSpace, failure_probability
+from locum.designs.plan import whole_number
+from locum.errors import LocumError, listing, named_rows, notify
 from locum.model import Model, require_model
 from locum.numerics.arrays import Matrix
+from locum.numerics.distances import nearest
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SAME_RUN = 1e-3  # of the inputs' ranges; the model's optimum may come ten times nearer
-_HOPELESS = 1e-3  # a chance of meeting the limits that is not worth a run
+_NEGLIGIBLE = 1e-3  # a probability of meeting the limits that is not worth a run
 _MOST_POINTS = 10_000
 
 
@@ -31,13 +37,15 @@ def suggest(
     pending: Any = None,
     explore: bool = True,
     inputs: Any = None,
+    acquisition: AcquisitionRule | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """The `n` points to run next, best first. Without an objective, those that improve the model most.
 
-    Points keep categories, fixed inputs and ties, avoid where runs failed, and repeat no run. Each row has
-    the inputs, each output with its 95% interval (`_low`, `_high`), the `probability` of meeting any limits,
-    the `failure_probability` if runs have failed, and whether it is `inside` the data.
+    Points repeat no run and avoid where runs failed. Counts stay whole, fixed inputs keep their values, mixtures
+    still add up, and values are rounded to the digits that matter. Each row has the inputs, each output with its
+    95% interval (`_low`, `_high`), the `probability` of meeting any limits, the `failure_probability` if runs have
+    failed, and whether it is `inside` the data.
 
     Args:
         model: From `locum.fit`, `locum.adapt` or `locum.load`.
@@ -48,96 +56,110 @@ def suggest(
         pending: Points that are being run already.
         explore: False trusts the model, and gives its optimum, followed by distinct runners-up.
         inputs: By name, a range, distribution or list of categories to search in, or one value to hold.
+        acquisition: A `locum.acquisition.AcquisitionRule` of your own, to choose the points.
         seed: Decides every random choice.
     """
     require_model(model, "suggest")
-    n, rng = (whole_number(n, "n, the number of points,", 1), np.random.default_rng(whole_number(seed, "seed", 0)))
+    n, rng = whole_number(n, "n, the number of points,", 1), np.random.default_rng(whole_number(seed, "seed", 0))
     if n > _MOST_POINTS:
         raise LocumError(f"suggest chooses up to {_MOST_POINTS:,} points. For more, use locum.design.")
-    goal = Goal.of(maximize, minimize, limits).among(model.outputs)
-    if not explore and goal.objective is None:
-        raise LocumError("The model's optimum needs an objective: give maximize or minimize.")
     if explore and model.runs is None:
         raise LocumError("This model was saved without its runs, so only its optimum can be found.")
-    ground = _ground(model, Region.of(model, inputs), pending, seed)
-    ground = ground if explore else replace(ground, apart=_SAME_RUN / 10)
-    _require_attainable(model, ground, goal, explore, rng)
-    points = next_points(model, ground, goal, n, rng, optima=0 if explore else n)
+    if not explore and acquisition is not None:
+        raise LocumError("explore=False asks for the model's optimum, so it cannot go with an acquisition rule.")
+    goal = Goal.of(maximize, minimize, limits).named(model.outputs)
+    rule = rule_for(goal, model.recipe.method, acquisition if explore else ModelOptimum())
+    request = Request(model, goal, _search_space(model, region_of(model, inputs), pending, explore, seed), n, rng)
+    _require_attainable(request, explore)
+    points = next_points(rule, request)
     if not explore:
-        points = _within_limits(model, goal, points)
-        _notify_of_best_run(model, ground, points)
+        points = points[goal.feasible(model.form(points), model.outputs)] if len(points) else points
+        _notify_if_run_already(model, request.space.region, points[:1])
+    hint = _notice_of_counts(model, request.space.region)
     if not len(points):
-        raise LocumError("Every point that the inputs allow has been run, or is pending.")
+        raise LocumError(f"Every point that the inputs allow has been run, or is pending. {hint}".strip())
+    if hint:
+        notify(hint)
     if len(points) < n:
         notify(f"Only {len(points)} of the {n} points were found: more would repeat a run or break a limit.")
-    return _table(model, ground, goal, points)
+    return _table(request, points)
 
 
-def _ground(model: Model, region: Region, pending: Any, seed: int) -> Ground:
+def _search_space(model: Model, region: Region, pending: Any, explore: bool, seed: int) -> SearchSpace:
     none = np.empty((0, len(model.inputs)))
     waiting = none if pending is None or not len(pending) else model.encode(pending)
-    if not np.isfinite(waiting).all():
-        rows = listing(np.flatnonzero(~np.isfinite(waiting).all(axis=1)))
-        raise LocumError(f"The pending points lack a value in row(s) {rows}.")
+    if len(incomplete := np.flatnonzero(~np.isfinite(waiting).all(axis=1))):
+        raise LocumError(f"The pending points lack a value in {named_rows(incomplete)}.")
     failure = None if model.failures is None else model.failures.form
     if failure is None and model.runs is not None:
-        failure = failure_form(model.runs, seed)
-    return Ground(region, none if model.runs is None else model.runs.x, waiting, failure, _SAME_RUN)
+        failure = failure_probability(model.runs, seed)
+    made = none if model.runs is None else model.runs.x
+    if model.runs is not None and not explore and not region.continuous.any():
+        # No point is next to a run here, so an optimum that has been run is given as it is.
+        made = made[~np.isfinite(model.runs.y).all(axis=1)]
+    return SearchSpace(region, made, waiting, failure, _SAME_RUN if explore else _SAME_RUN / 10)
 
 
-def _require_attainable(model: Model, ground: Ground, goal: Goal, explore: bool, rng: np.random.Generator) -> None:
-    """Refuse limits that the model's best point for them misses; when exploring, only if that is sure."""
+def _require_attainable(request: Request, explore: bool) -> None:
+    """Refuse limits that the model meets nowhere. When exploring, refuse them only if its error bars agree."""
+    model, goal, space = request.model, request.goal, request.space
     if not goal.limits:
         return
-    anywhere = replace(ground, made=ground.made[:0], pending=ground.pending[:0])
     first = goal.limits[0]
-    towards = Goal(first.output, 1.0 if np.isfinite(first.high) else -1.0, goal.limits)
-    nearest = next_points(model, anywhere, towards, 1, rng, optima=1)
-    if not len(nearest) or len(_within_limits(model, goal, nearest)):
+    towards_limits = Goal((Objective(first.output, 1.0 if np.isfinite(first.high) else -1.0),), goal.limits)
+    anywhere = replace(space, made=space.made[:0], pending=space.pending[:0])
+    search = replace(request, goal=towards_limits, space=anywhere, count=1)
+    closest = next_points(ModelOptimum(), search)
+    if not len(closest) or towards_limits.feasible(y := model.form(closest), model.outputs)[0]:
         return
-    y = dict(zip(model.outputs, model.form(nearest)[0], strict=True))
-    reached = listing(f"{limit.output} = {y[str(limit.output)]:.6g}" for limit in goal.limits)
-    message = f"By the model, no point meets {' and '.join(map(str, goal.limits))}: the nearest has {reached}."
-    likeliest = next_points(model, anywhere, towards, 1, rng) if explore else nearest
-    chance = chance_of_meeting(model, np.vstack([nearest, likeliest]), goal.limits).max()
-    if not explore or chance < _HOPELESS:
+    reached = listing(f"{each.output} = {y[0, model.outputs.index(each.output)]:.6g}" for each in goal.limits)
+    message = f"By the model, no point meets {goal.limits_text}: the nearest has {reached}."
+    likeliest = next_points(ExpectedImprovement(), search) if explore else closest
+    probability = goal.probability_of_feasibility(model, np.vstack([closest, likeliest])).max()
+    if not explore or probability < _NEGLIGIBLE:
         raise LocumError(f"{message} Loosen the limits, or widen the inputs' ranges.")
-    notify(f"{message} Its error bars leave a chance of {chance:.1%} at best.")
+    notify(f"{message} Its error bars leave a chance of {probability:.1%} at best.")
 
 
-def _within_limits(model: Model, goal: Goal, points: Matrix) -> Matrix:
-    y = model.form(points)
-    met = [limit.excess(y[:, model.outputs.index(str(limit.output))]) <= 0 for limit in goal.limits]
-    return points[np.all(met, axis=0)] if met else points
+def _notify_if_run_already(model: Model, region: Region, optimum: Matrix) -> None:
+    if len(optimum) and model.runs is not None:
+        distance, row = nearest(region.coordinates(optimum), region.coordinates(model.runs.x))
+        if distance.item() < _SAME_RUN:
+            beside = " This point is next to it." if distance.item() else ""
+            notify(f"The optimum has been run already, as {named_rows([row.item()])} of the runs.{beside}")
 
 
-def _notify_of_best_run(model: Model, ground: Ground, points: Matrix) -> None:
-    if len(points) and len(ground.made):
-        gap, row = ground.region.tree(ground.made).query(ground.region.coordinates(points[:1]))
-        if gap[0] < _SAME_RUN:
-            notify(f"The optimum has been run already, as row {row[0]} of the runs. This point is next to it.")
+def _notice_of_counts(model: Model, region: Region) -> str:
+    """Which inputs were kept whole although the user never declared them so; empty if none."""
+    variables = zip(region.free, region.space.variables, strict=True)
+    if not (names := [repr(each.name) for j, each in variables if each.whole and not model.inputs[j].marginal]):
+        return ""
+    return (
+        f"Kept {listing(names)} whole, as in every run. For values in between, declare the range in the inputs "
+        "of the fit."
+    )
 
 
-def _table(model: Model, ground: Ground, goal: Goal, points: Matrix) -> pd.DataFrame:
-    table = model.decode(points)
+def _table(request: Request, points: Matrix) -> pd.DataFrame:
+    model, failure = request.model, request.space.failure
+    x = model.decode(points)
     for j, each in enumerate(model.inputs):
-        if each.marginal and each.marginal.discrete and not each.categories and not (points[:, j] % 1).any():
-            table[each.name] = points[:, j].astype(int)
-    x = table.copy()
+        if is_count(each, None if model.runs is None else model.runs.x[:, j]) and not (points[:, j] % 1).any():
+            x[each.name] = points[:, j].astype(int)
     ends = [np.reshape(np.asarray(values), (len(x), -1)) for values in (model.predict(x), *model.interval(x))]
     results = [
         (name + suffix, values[:, o])
         for o, name in enumerate(model.outputs)
         for suffix, values in zip(("", "_low", "_high"), ends, strict=True)
     ]
-    if goal.limits:
-        results.append(("probability", chance_of_meeting(model, points, goal.limits)))
-    if ground.failure is not None:
-        results.append(("failure_probability", ground.failure(points)[:, 0]))
+    if request.goal.limits:
+        results.append(("probability", request.goal.probability_of_feasibility(model, points)))
+    if failure is not None:
+        results.append(("failure_probability", failure(points)[:, 0]))
     results.append(("inside", np.asarray(model.inside(x))))
-    columns = dict(table.items())
+    columns = dict(x.items())
     for name, values in results:
         while name in columns:
             name += "_"
         columns[name] = values
-    return type(table)(columns)
+    return type(x)(columns)

@@ -1,11 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, stats
 from scipy.spatial.distance import cdist, pdist
 
 import locum
-from locum.acquisition.expected_improvement import log_improvement
 
 GP = {"technique": "gp", "effort": 1, "transform": None}
 WISH = {"maximize": "gain", "limits": {"load": (None, 0.5)}}
@@ -19,13 +17,6 @@ def model():
     y = pd.DataFrame({"gain": x.a + x.b + 0.2 * (x.alloy == "steel"), "load": x.a**2 + x.b**2})
     with pytest.warns(locum.LocumWarning):
         return locum.fit(x, y, **GP)
-
-
-def test_log_improvement_equals_the_integral_and_keeps_falling():
-    leads = np.array([3.0, 0.0, -0.99, -1.01, -6.0, -20.0])
-    exact = [integrate.quad(lambda t, z=z: t * stats.norm.pdf(t - z), 0, 12, epsabs=0)[0] for z in leads]
-    np.testing.assert_allclose(log_improvement(leads), np.log(exact), rtol=1e-7)
-    assert (np.diff(log_improvement(-np.geomspace(1, 1e12, 200))) < 0).all()
 
 
 def test_the_optimum_is_the_closed_form(model):
@@ -56,15 +47,6 @@ def test_the_probability_agrees_with_the_intervals():
     assert again.probability[0] == pytest.approx(0.95, abs=0.005)
 
 
-def test_mixtures_stay_mixtures():
-    x = np.random.default_rng(0).dirichlet([1, 1, 1], 25)
-    with pytest.warns(locum.LocumWarning, match="tied"):
-        model = locum.fit(x, x[:, 0] + 2 * x[:, 1] ** 2, **GP)
-    points = locum.suggest(model, 3, maximize=True).to_numpy()[:, :3].astype(float)
-    np.testing.assert_allclose(points.sum(axis=1), 1)
-    assert points.min() >= 0
-
-
 @pytest.mark.parametrize("failed", ["drop", "predict"])
 def test_points_avoid_where_runs_fail(failed):
     x = locum.design([(0, 1)] * 2, 60)
@@ -91,6 +73,8 @@ def test_an_optimum_that_was_run_is_named():
         ({"maximize": "gian"}, "Did you mean 'gain'"),
         ({"maximize": True}, "name the objective"),
         ({"explore": False}, "needs an objective"),
+        ({"minimize": ["gain", "load"]}, "2 objectives, 'gain', 'load'"),
+        ({"maximize": "gain", "minimize": "load", "explore": False}, "2 objectives"),
         ({"n": 0}, "whole number from 1"),
         ({"inputs": {"fixed": (6, 8)}}, "never varied 'fixed'"),
     ],
@@ -98,3 +82,15 @@ def test_an_optimum_that_was_run_is_named():
 def test_mistakes_and_hopeless_limits_get_a_message(model, options, message):
     with pytest.raises(locum.LocumError, match=message):
         locum.suggest(model, **options)
+
+
+def test_arguments_are_matched_by_name(model):
+    pending = locum.suggest(model, 2, **WISH)
+    expected = locum.suggest(model, pending=pending, inputs={"a": (0.2, 0.9), "b": 0.3}, **WISH)
+    shuffled = {
+        "maximize": "GAIN",
+        "limits": pd.Series({"load": (None, 0.5)}),
+        "pending": pending[pending.columns[::-1]].to_dict("records"),
+        "inputs": pd.Series({"b": 0.3, "a": (0.2, 0.9)}),
+    }
+    pd.testing.assert_frame_equal(locum.suggest(model, **shuffled), expected)

@@ -1,0 +1,133 @@
+"""The last row of a table in a solver's printout, where messages may come before, between and after the rows."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from locum.errors import LocumError, find_name
+from locum.tables import Reading, spelling
+from locum.tables.text import text_table
+
+_HEADING_LINES = 4  # the names, and below them such lines as units and rules
+_SPOILT_NUMBER = re.compile(r"\*+|[-+]?(?:nan|inf)\w*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Found:
+    """An output's value as it was printed, on line number `line` from 0. `word` is None if it cannot be read."""
+
+    line: int
+    word: str | None
+
+
+def in_last_row(lines: Sequence[str], name: str, source: str, numbers_only: bool) -> Found | None:
+    """The value in the last table that has this column. With `numbers_only`, rows with words make no table.
+
+    Raises:
+        LocumError: The last step is spoilt or missing. The step before it is not the result.
+    """
+    mention = re.compile(rf"(?i)(?<![\w./-]){re.escape(name)}(?![\w-])(?![\"']?\s*[=:])")
+    headers = [k for k, line in enumerate(lines) if mention.search(line) and not any(_numeric(line))]
+    for header in reversed(headers):
+        below = range(header + 1, min(header + 1 + _HEADING_LINES, len(lines)))
+        first = next((k for k in below if _may_be_row(lines[k], numbers_only)), None)
+        if first is None or any(k in headers for k in range(header + 1, first)):
+            continue
+        rows, spoilt = _rows(lines, first)
+        word = _cell(lines, header, rows, name, source)
+        if word is None and (len(rows) < 2 or len(cells(lines[first])) < 2):
+            continue  # a sentence that happens to come before a number
+        if spoilt is not None:
+            raise LocumError(f"The last row of the table in {source} is spoilt or cut: {lines[spoilt].strip()!r:.200}.")
+        if any(k > header and lines[k] == lines[header] for k in headers):
+            raise LocumError(f"{source} begins its table again, and has no row in it.")
+        if word is not None and rows[-1] == len(lines) - 1:
+            ends = [cells(lines[k])[-1] for k in rows[-4:]]
+            require_whole(ends, source)
+        return Found(rows[-1], word)
+    return None
+
+
+def require_whole(words: Sequence[str], source: str) -> None:
+    """Refuse a last number that ends the text, without a line end, and is shorter than the like ones before it."""
+    *earlier, last = (re.sub(r"\d", "0", word.partition(".")[2]).replace("-", "+") for word in words)
+    if len(earlier) > 1 and len(set(earlier)) == 1 and earlier[0] != last and earlier[0].startswith(last):
+        raise LocumError(f"{source} breaks off within a number: {words[-1]!r}.")
+
+
+def cells(line: str) -> list[str]:
+    """A rough split of a line, which is enough to tell rows from messages."""
+    line = re.sub(r'[()\[\]"]', " ", line).strip(" |")
+    for separator in ";|":
+        if separator in line:
+            return [cell.strip() for cell in line.split(separator)]
+    if "," in line and not re.search(r"\d\s+[-+.\d]", line):  # or else the commas are decimal marks
+        return [cell.strip() for cell in line.split(",")]
+    return re.sub(r"(?<=\d)(?=-\d*\.\d)", " ", line).split()  # fixed columns may touch
+
+
+def is_numeric(cell: str) -> bool:
+    """Whether the cell is a number, or what a solver prints in place of one."""
+    return spelling.is_number(cell) or _SPOILT_NUMBER.fullmatch(cell) is not None
+
+
+def _numeric(line: str) -> list[bool]:
+    return [is_numeric(cell) and set(cell) != {"*"} for cell in cells(line)]
+
+
+def _may_be_row(line: str, numbers_only: bool) -> bool:
+    numeric = _numeric(line)
+    if not any(numeric) or "=" in line or line.lstrip().startswith(("#", "%")):
+        return False
+    return 2 * sum(numeric) > len(numeric) or bool(re.search(r"[,;|]\S", line)) or not numbers_only
+
+
+def _rows(lines: Sequence[str], first: int) -> tuple[list[int], int | None]:
+    """The lines that are whole rows like the first, and the line of a damaged row after the last of them."""
+    layout, rows, spoilt, other_header = _numeric(lines[first]), [first], None, False
+    for k in range(first + 1, len(lines)):
+        row = cells(lines[k])
+        if not row:
+            continue
+        if len(row) == len(layout) and all(is_numeric(c) or not c for c, n in zip(row, layout, strict=True) if n):
+            if other_header and not _step(lines[k]) > _step(lines[rows[-1]]):
+                break
+            rows.append(k)
+            spoilt, other_header = None, False
+        elif _is_next_row(lines, rows, k, layout):
+            spoilt = k
+        elif len(row) == len(layout) and not any(_numeric(lines[k])):
+            other_header = True
+    return rows, spoilt
+
+
+def _is_next_row(lines: Sequence[str], rows: list[int], k: int, layout: list[bool]) -> bool:
+    """Whether a line that is no whole row was meant as the next one, and is not a message."""
+    row, step, last = cells(lines[k]), _step(lines[k]), _step(lines[rows[-1]])
+    stride = last - _step(lines[rows[-2]]) if len(rows) > 1 else 1.0
+    if abs(step - last - stride) < 0.5 * stride:
+        return True
+    if k > rows[-1] + 1 or (set(row[0]) == {"*"} and len(row) == 1 and len(row[0]) > 25):  # or a rule of stars
+        return False
+    if not layout[0]:  # rows begin with a label
+        return len(row) > 1 and is_numeric(row[1]) and (len(row) < len(layout) or "," in lines[k])
+    return is_numeric(row[0]) and (step > last or len(row) == 1 or is_numeric(row[1]) or not stride > 0)
+
+
+def _step(line: str) -> float:
+    """The first number of a row, which usually counts iterations or time; NaN if there is none."""
+    number = spelling.to_number(cells(line)[0], ".")
+    return number if isinstance(number, float) else float("nan")
+
+
+def _cell(lines: Sequence[str], header: int, rows: list[int], name: str, source: str) -> str | None:
+    """The reader of tables pairs names with columns. It is given the table without the messages around it, and
+    if that fails all of the text, which some solvers' formats need."""
+    excerpt = [*lines[header : rows[0]], *(lines[k] for k in dict.fromkeys([*rows[:3], rows[-1]]))]
+    for text in (excerpt, lines[: rows[-1] + 1]):
+        with suppress(LocumError):
+            table = text_table("\n".join([*text, ""]).encode(), source, Reading())
+            if table.lines[-1] == len(text):
+                return str(table.as_written(find_name(name, table.names))[-1].as_py())
+    return None
