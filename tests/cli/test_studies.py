@@ -72,3 +72,24 @@ def test_a_mistake_in_a_study_is_one_message(locum_command, text, message):
     Path("study.toml").write_text(text)
     outcome = locum_command("run", "study.toml")
     assert outcome.status == 2 and message in outcome.err and not outcome.out
+
+
+def test_suggestions_are_short_and_never_replace_the_runs(locum_command):
+    x = locum.design({"ribs": range(2, 8), "wall": (1, 3)}, 18)
+    runs = x.assign(mass=1e7 + (x.ribs - 4.4) ** 2 + (x.wall - 2 / 3 - 1) ** 2)
+    runs.to_csv("runs.csv", index=False)
+    locum.fit(x, runs.mass, locum.PCE(degree=2), transform=None).save("m.locum")
+    best = ["suggest", "m.locum", "--minimize", "mass", "--no-explore"]
+    assert locum_command(*best).out.splitlines()[1].startswith("4,1.6667,10000000.16,")
+    assert table(locum_command(*best, "--input", "ribs=2", "--input", "ribs=6")).ribs[0] == 6
+    for words in (["-o", "runs.csv"], ["--maximize", "mass"], ["--input", "ribs=2", "--input", "ribs<5"]):
+        assert locum_command(*best, *words).status == 2
+    assert len(pd.read_csv("runs.csv")) == 18
+
+
+def test_a_changed_study_goes_on_as_its_refusal_says(locum_command):
+    command = f"[command]\narguments = ['{sys.executable}', '-IS', '-c', 'print({{x}})']\nenvironment.SEAT = "
+    for seat, flags, status in ((1, [], 0), (2, [], 2), (2, ["--harmless", "SEAT"], 0), (2, [], 0)):
+        Path("study.toml").write_text(f"budget = 3\ntechnique = 'pce'\n[inputs]\nx = [0, 1]\n{command}{seat}")
+        outcome = locum_command("run", "study.toml", *flags)
+        assert outcome.status == status and ('--harmless "SEAT"' in outcome.err) == bool(status)

@@ -242,3 +242,34 @@ def test_a_search_does_not_stall_where_an_overconfident_model_sends_it():
     x = stats.qmc.LatinHypercube(2, rng=15).random(6)  # these runs look like a plane that falls to a corner
     model = locum.adapt(branin, [(0, 1)] * 2, start=(x, branin(x.T)), budget=24, minimize=0, technique="gp", seed=15)
     assert model.runs.y.min() < 0.397888 + 0.01
+
+
+@pytest.mark.parametrize(("marker", "options"), [(-999, {}), (-2, {"failed_value": -2})])
+def test_a_failure_marker_is_never_the_best_run(marker, options):
+    with pytest.warns(locum.LocumWarning, match="failed run"):
+        model = locum.adapt(
+            lambda x: x[0] if x[0] > 0.3 else marker, [(0, 1)], minimize=0, budget=12, initial=9, **options
+        )
+    study = model.details["study"]
+    assert 0.3 < study["best"]["outputs"]["y"] < 0.45
+    assert [each["row"] for each in study["failed"]] == np.flatnonzero(model.runs.x <= 0.3).tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*matched by their index")
+def test_earlier_runs_are_matched_by_name_and_index():
+    def solver(x):
+        return {"sum": x["a"] + x["b"], "gap": x["b"] - x["a"]}
+
+    inputs = {"a": (0, 1), "b": (0, 1)}
+    x = locum.design(inputs, 12)
+    y = pd.DataFrame(solver(x))
+    table = pd.concat([y[["gap", "sum"]], x[["b", "a"]]], axis=1)
+    for start in [
+        (x[["b", "a"]], y[["gap", "sum"]].sort_values("gap")),
+        table.to_dict("records"),
+        table.to_records(False),
+    ]:
+        runs = locum.adapt(solver, inputs, start=start, budget=1, **QUICK).runs
+        np.testing.assert_allclose(runs.y, runs.x @ [[1, -1], [1, 1]])
+    with pytest.raises(locum.LocumError, match="index"):
+        locum.adapt(solver, inputs, start=(x.drop(2), y.drop(7)))

@@ -22,7 +22,8 @@ _WIDE_COUNT = 20  # a whole-number range this wide loses little by staying whole
 def region_of(model: Model, inputs: Any) -> Region:
     """The model's declared distributions, or else the region that its runs fill, except as the user's `inputs` say.
 
-    Counts stay whole, inputs that never varied keep their values, and collinear inputs keep their relations.
+    Counts stay whole, inputs that never varied keep their values, and collinear inputs keep their relations. Runs
+    that varied one input at a time fill no region, so their whole box is searched.
     """
     domain, names = model.domain, model.input_names
     entries = by_name(inputs, names)
@@ -42,7 +43,7 @@ def region_of(model: Model, inputs: Any) -> Region:
         held,
         dependents,
         {j: sensible_rounding(variables[j]) for j in free if not variables[j].marginal.discrete},
-        None if given or any(model.inputs[j].marginal for j in free) else domain.form,
+        None if given or domain.baseline or any(model.inputs[j].marginal for j in free) else domain.form,
     )
 
 

@@ -3,14 +3,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from locum.cli.arguments import StudyFile, check_destination, csv_destination
+from locum.cli.arguments import StudyFile, check_destination, csv_destination, table_kind
 from locum.cli.console import show, tell
+from locum.cli.report import write_report
+from locum.files import MODEL, REPORT
 
 if TYPE_CHECKING:
     from locum.model import Model
 
 _REASONS = {
     "tolerance": "the tolerance of {tolerance} is met",
+    "acquisition": "the acquisition rule has its answer",
     "budget": "the budget of {budget} runs is spent",
     "failures": "runs kept failing",
     "exhausted": "every point has been run",
@@ -32,6 +35,10 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
     ] = None,
+    harmless: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A change since the earlier runs that does not affect results. Repeatable."),
+    ] = None,
     stop: Annotated[bool, typer.Option("--stop", help="Only end the study's runs that are under way.")] = False,
 ) -> None:
     """Run a solver where that helps most, and build its model. The same command resumes the study."""
@@ -45,10 +52,17 @@ def run(
         return show(f"Stopped {stop_runs(settings['journal'])} run(s).")
     output = output or study.with_suffix(".locum")
     paths = [study, settings["journal"], settings.get("start")]
-    for path in (output, report, table):
-        check_destination(path, *paths)
+    for path, kind in ((output, MODEL), (report, REPORT)):
+        check_destination(path, *paths, kind=kind)
         paths.append(path)
     command = command_from(settings.pop("command", None), settings.get("outputs"), study)
+    columns = [*settings["inputs"], *command.outputs]
+    check_destination(
+        table, *paths, kind=table_kind("a table of this study's runs", lambda names: set(names) <= set(columns))
+    )
+    if harmless:
+        declared = settings.get("harmless", [])
+        settings["harmless"] = [*harmless, *([declared] if isinstance(declared, str) else declared)]
     model = _adapted(command, settings, study)
     model.save(output)
     _show_study(model)
@@ -56,10 +70,7 @@ def run(
     if table is not None:
         _write_runs(model, table)
     if report is not None:
-        from locum.reporting import report as write_report
-
         write_report(model, report)
-        show(f"Wrote {report}")
 
 
 def _adapted(command: Any, settings: dict[str, Any], study: Path) -> Model:

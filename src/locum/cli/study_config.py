@@ -11,7 +11,7 @@ from locum.model import load
 from locum.studies import Command, adapt
 from locum.studies.settings import FIT_OPTIONS
 
-_ONLY_IN_PYTHON = ("simulator", "vectorized", "executor", "progress", "options")
+_ONLY_IN_PYTHON = ("simulator", "vectorized", "acquisition", "executor", "progress", "options")
 _KEYS = [name for name in inspect.signature(adapt).parameters if name not in _ONLY_IN_PYTHON]
 _KEYS += [*FIT_OPTIONS, "command", "scheduler"]
 _COMMAND_KEYS = [name for name in inspect.signature(Command).parameters if name != "here"]

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from locum.cli.arguments import CsvFile, ModelFile, check_destination, csv_destination
+from locum.cli.arguments import CsvFile, ModelFile, check_destination, csv_destination, table_kind
 from locum.errors import LocumError, find_name
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from locum.model import Model
 
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
@@ -35,7 +37,8 @@ def suggest(
     output: CsvFile = None,
 ) -> None:
     """Write the points to run next, as CSV. Without an objective, those that improve the model most."""
-    check_destination(output, model_file, pending)
+    kind = table_kind("a table of suggestions", lambda names: names[-1].rstrip("_") == "inside")
+    check_destination(output, model_file, pending, kind=kind)
 
     from locum import studies
     from locum.cli.points import input_frame
@@ -55,7 +58,22 @@ def suggest(
         seed=seed,
     )
     with csv_destination(output) as stream:
-        write_csv(stream, points)
+        write_csv(stream, _with_short_results(points, model))
+
+
+def _with_short_results(points: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """The predictions to six digits, or to more where an output's offset would hide its variation."""
+    import numpy as np
+
+    from locum.acquisition.digits import rounded_to
+
+    results = points.iloc[:, len(model.inputs) :].select_dtypes(float)
+    steps = np.nan_to_num(1e-5 * abs(results.to_numpy()), posinf=1.0)
+    if model.runs is not None:  # each output has three columns
+        spreads = np.repeat(np.nanstd(model.runs.y, axis=0), 3)
+        steps[:, : len(spreads)] = np.minimum(steps[:, : len(spreads)], np.where(spreads > 0, 1e-3 * spreads, np.inf))
+    points[results.columns] = rounded_to(results.to_numpy(), np.maximum(steps, 1e-300))
+    return points
 
 
 def _ranges(texts: Sequence[str], names: Sequence[str], what: str) -> dict[str, tuple[float, float]]:
@@ -76,14 +94,15 @@ def _ranges(texts: Sequence[str], names: Sequence[str], what: str) -> dict[str, 
 
 
 def _inputs(texts: Sequence[str], model: Model) -> dict[str, Any]:
-    """An open end of a range stays where the data end."""
-    names, given = model.input_names, dict[str, Any]()
+    """Ranges and values by name. Several values of one input are its choices."""
+    names, choices = model.input_names, dict[str, list[Any]]()
     held = [text for text in texts if re.fullmatch(r"[^<>≤≥]+=.*", text)]
-    for name, (low, high) in _ranges([text for text in texts if text not in held], names, "input").items():
-        each = model.inputs[names.index(name)]
-        given[name] = (each.low if math.isinf(low) else low, each.high if math.isinf(high) else high)
-    for text in held:
+    ranges = _ranges([text for text in texts if text not in held], names, "input")
+    for text in dict.fromkeys(held):
         name, value = text.split("=", 1)
         each = model.inputs[find_name(name, names, "input")]
-        given[each.name] = float(value) if not each.categories and re.fullmatch(_NUMBER, value) else value
-    return given
+        if each.name in ranges:
+            raise LocumError(f"--input gives {each.name!r} both a range and a value. Keep one of them.")
+        is_number = not each.categories and re.fullmatch(_NUMBER, value)
+        choices.setdefault(each.name, []).append(float(value) if is_number else value)
+    return ranges | {name: {"values": values} for name, values in choices.items()}

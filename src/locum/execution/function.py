@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from locum.data.columns import is_pandas
 from locum.errors import LocumError
 from locum.execution.environment import without_dask_limits, without_secrets
 from locum.execution.fingerprints import Setup
@@ -21,6 +20,7 @@ from locum.execution.outcome import LONGEST_MESSAGE, Outcome
 from locum.execution.point import Point
 from locum.execution.simulator import Run, Simulator
 from locum.execution.supervisor import STATE, read_record, state_file, write_record
+from locum.inputs.names import is_pandas
 
 
 @dataclass(frozen=True)

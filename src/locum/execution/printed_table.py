@@ -127,7 +127,7 @@ def _cell(lines: Sequence[str], header: int, rows: list[int], name: str, source:
     excerpt = [*lines[header : rows[0]], *(lines[k] for k in dict.fromkeys([*rows[:3], rows[-1]]))]
     for text in (excerpt, lines[: rows[-1] + 1]):
         with suppress(LocumError):
-            table = text_table("\n".join([*text, ""]).encode(), source, Reading())
+            table = text_table("\n".join([*text, ""]).encode(), source, Reading(block="all"))
             if table.lines[-1] == len(text):
                 return str(table.as_written(find_name(name, table.names))[-1].as_py())
     return None

@@ -123,7 +123,7 @@ def adapt(
         status_reporter(progress) as report,
         closing(Dispatcher(solver, record, workers, executor, harmless)) as dispatcher,
     ):
-        RunHistory.of(space, record, earlier, names)  # refuses outputs that do not match, before any run
+        RunHistory.of(settings, record, earlier)  # refuses outputs that do not match, before any run
         return Study(settings, region, earlier, record, dispatcher, executor, report).run()
 
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from locum.data.columns import Table
-from locum.data.reading import check_aligned
 from locum.errors import LocumError, find_name, listing, named_rows
 from locum.execution.journal import Journal, is_journal
 from locum.execution.outcome import Outcome
@@ -37,13 +36,12 @@ class EarlierRuns:
         elif isinstance(given, Model):
             x, y = _from_model(given)
         elif isinstance(given, tuple | list) and len(given) == 2 and not _is_two_rows(given, space):
-            check_aligned(*given)
-            x, y = Table.of(given[0], "start"), Table.of(given[1], "start")
+            x, y = Table.of(given[0], "start's x"), Table.of(given[1], "start's y")
         else:
             x, y = _split(Table.of(given, "start"), space)
         if x.rows != y.rows:
             raise LocumError(f"start has {x.rows} points and {y.rows} rows of outputs.")
-        return EarlierRuns(_points(x, space), y)
+        return EarlierRuns(_points(x, space), y.aligned_with(x))
 
     def outputs(self, names: Sequence[str], named: bool) -> Matrix:
         """The columns of these outputs: by name if they are `named`, and otherwise in order."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from locum.data.failure_markers import without_markers
 from locum.errors import LocumError, listing
 from locum.execution.journal import Journal
 from locum.execution.outcome import Outcome
@@ -12,6 +13,7 @@ from locum.execution.simulator import Run
 from locum.inputs import InputSpace
 from locum.numerics.arrays import Matrix
 from locum.studies.earlier_runs import EarlierRuns, default_names, example_of, output_rows
+from locum.studies.settings import Settings
 from locum.training import Runs
 
 
@@ -20,7 +22,7 @@ class RunHistory:
     """The runs that have ended.
 
     Attributes:
-        runs: Their inputs and outputs, with NaN for what failed.
+        runs: Their inputs and outputs, with NaN for what failed and in place of markers such as −999.
         numbers: Each row's number in the journal; None for a run from before the study.
         errors: Why runs failed, by number.
     """
@@ -30,26 +32,25 @@ class RunHistory:
     errors: dict[int, str]
 
     @staticmethod
-    def of(
-        space: InputSpace, journal: Journal, earlier: EarlierRuns | None, outputs: Sequence[str] | None
-    ) -> RunHistory:
-        outcomes = journal.outcomes()
-        names, named = _output_names(outputs, outcomes.values(), earlier)
+    def of(settings: Settings, journal: Journal, earlier: EarlierRuns | None) -> RunHistory:
+        space, outcomes = settings.space, journal.outcomes()
+        names, named = _output_names(settings.outputs, outcomes.values(), earlier)
         x, y = encoded(space, [journal[number] for number in outcomes]), output_rows(outcomes.values(), names)
-        errors = {
-            number: each.error or f"The simulator returned {each.y!r:.200}, and the outputs are {listing(names)}."
-            for (number, each), row in zip(outcomes.items(), y, strict=True)
-            if np.isnan(row).any()
-        }
-        misread = [errors.get(number) for number, each in outcomes.items() if not each.error]
-        if misread and all(misread):
-            raise LocumError(misread[0])
+        worked = [(each.y, row) for each, row in zip(outcomes.values(), y, strict=True) if not each.error]
+        if worked and all(np.isnan(row).any() for _, row in worked):
+            raise LocumError(f"The simulator returned {worked[0][0]!r:.200}, and the outputs are {listing(names)}.")
         numbers: list[int | None] = list(outcomes)
         if earlier is not None:
             x, y = np.vstack([earlier.x, x]), np.vstack([earlier.outputs(names, named), y])
             numbers = [*[None] * len(earlier.x), *numbers]
-        inputs = tuple(variable.as_input() for variable in space.variables)
-        return RunHistory(Runs(inputs, tuple(names), x, y), numbers, errors)
+        runs = Runs(tuple(variable.as_input() for variable in space.variables), tuple(names), x, y)
+        runs = without_markers(runs, settings.failed_value)[0] if len(runs) else runs
+        errors = {
+            number: outcomes[number].error or f"The simulator returned {outcomes[number].y!r:.200}, which is no result."
+            for number, row in zip(numbers, runs.y, strict=True)
+            if number is not None and np.isnan(row).any()
+        }
+        return RunHistory(runs, numbers, errors)
 
     @property
     def made(self) -> int:

@@ -75,7 +75,7 @@ class Study:
         return self.settings.budget - len(self.journal)
 
     def _history(self) -> RunHistory:
-        return RunHistory.of(self.settings.space, self.journal, self.earlier, self.settings.outputs)
+        return RunHistory.of(self.settings, self.journal, self.earlier)
 
     def _search_space(self, history: RunHistory) -> SearchSpace:
         ended = set(history.numbers)

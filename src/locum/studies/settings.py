@@ -12,6 +12,7 @@ import numpy as np
 from locum.acquisition.defaults import rule_for
 from locum.acquisition.goal import Goal
 from locum.acquisition.rule import AcquisitionRule
+from locum.data.failure_markers import FailedValue
 from locum.designs.hypercube import latin_hypercube
 from locum.designs.plan import whole_number
 from locum.errors import LocumError, LocumWarning, find_name
@@ -107,6 +108,10 @@ class Settings:
             self._fit(runs, GP() if isinstance(self.technique, Auto) else self.technique, options)
 
     @property
+    def failed_value(self) -> FailedValue:
+        return Options(failed_value=self.options.get("failed_value", "auto")).failed_value
+
+    @property
     def least_rows(self) -> int:
         """The finished runs that a validated fit needs."""
         return max(self.technique.least_rows(len(self.space.variables)) + 1, 3)
@@ -144,6 +149,8 @@ class Settings:
             None if (x.min() < each.marginal.support[0] - slack or x.max() > each.marginal.support[1] + slack) else each
             for each, x, slack in zip(self.space.variables, runs.x.T, 1e-6 * np.ptp(runs.x, axis=0), strict=True)
         ]
+        # A number that may or may not mark a failure must not stop the study. The summary reports it.
+        options = {**options, "failed_value": () if self.failed_value == "auto" else self.failed_value}
         with warnings.catch_warnings(action="ignore", category=LocumWarning):
             return fit(self.space.present(runs.x), y, technique, inputs=inputs, seed=self.seed, **options)
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from locum.errors import notify
+from locum.data.failure_markers import refuse_doubtful_markers
+from locum.errors import LocumError, notify
 from locum.execution.journal import Journal
 from locum.execution.outcome import finite_or_none
 from locum.execution.simulator import user_values
@@ -63,10 +64,20 @@ def with_summary(
         )
     if goal.limits and goal.objectives and not goal.feasible(history.runs.y, history.runs.outputs).any():
         notices.append(f"No run met {goal.limits_text}. It may be that no point can.")
-    notices = [*model.details["notices"], *notices]
+    notices = [*model.notices, *notices, *_doubtful_markers(settings, history)]
     for each in notices:
         notify(each)
     return replace(model, details=model.details | {"notices": notices, "study": study})
+
+
+def _doubtful_markers(settings: Settings, history: RunHistory) -> list[str]:
+    """What `fit` would refuse. The same call with `failed_value` gives the right model from the journal."""
+    try:
+        if settings.failed_value == "auto":
+            refuse_doubtful_markers(history.runs)
+    except LocumError as doubt:
+        return [str(doubt)]
+    return []
 
 
 def _best_run(settings: Settings, history: RunHistory) -> dict[str, Any] | None:
