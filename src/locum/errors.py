@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from importlib import import_module
 from numbers import Integral
 from pathlib import Path
@@ -87,8 +88,11 @@ class NameIndex:
 
 
 def find_name(name: object, names: Iterable[object], what: str = "column") -> int:
-    """The position of one name among `names`. To look up many, build a `NameIndex` once."""
-    return NameIndex(names, what).find(name)
+    """The position of one name among `names`, as `NameIndex` finds it."""
+    return _recent_index(tuple(map(str, names)), what).find(name)
+
+
+_recent_index = lru_cache(maxsize=8)(NameIndex)  # callers often look up one name after another in the same list
 
 
 def find_position(which: object, names: Sequence[str], what: str) -> int:

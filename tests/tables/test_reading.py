@@ -106,6 +106,7 @@ def test_floats_of_any_size_are_written_and_read_exactly(read):
             {"alloy": ["steel", "ti", "ti"], "x": [np.nan, 1, 3], "y": [np.nan, 2, 4]},
         ),
         ("a = 1\nb = 2\nc = 3\nx y z\n1 2 3\n", {"x": [1], "y": [2], "z": [3]}),
+        ("x,y\n(1.5),2.5-\n(0.5),3.5\n", {"x": [-1.5, -0.5], "y": [-2.5, 3.5]}),
         ("id,x\n9007199254740993,1\n", {"id": [9007199254740993], "x": [1]}),
     ],
 )
@@ -157,6 +158,7 @@ def test_what_is_assumed_or_left_out_is_said(read, content, notice, expected):
         ("x,y\n1,2\n3,4\n\nstat,mean\n2,3\n", "several tables"),
         ("x y\n1 2\n\nsolver restarted\n3 4\n5 6\n", "several tables"),
         ("x,y\ns,N\n1,2\nx,y\ns,kN\n3,4\n", "unit of y changes above line 6"),
+        ("x,y\n1,0.5\n2,1.5\n3,2.5\n4,error A\n5,error B\n6,error C\n", "line 5, column 'y'"),
         ("x\ty\n1,234\t1\n", "could be 1.234 or 1234"),
         ("x;y\n12.000;0,5\n", "could be 12.000 or 12000"),
         ("x,x\n1,2\n", "ambiguous"),

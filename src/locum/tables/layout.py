@@ -22,6 +22,7 @@ SUMMARY_LABEL = re.compile(
 )
 _SPACE = re.compile(r"[^\S\n]")
 _FUSED_NUMBERS = re.compile(r"(?=.*\d\.)[-+.*\deEdD]+")  # fixed-width fields that are full, or overflow
+_COUNTED_ROWS = 5000  # enough to tell the commonest width
 _SAMPLE_ROWS = 200  # enough to tell which columns hold numbers
 
 
@@ -35,7 +36,7 @@ class _TypicalRow:
 
     @staticmethod
     def of(rows: Sequence[Row]) -> _TypicalRow:
-        runs = [row for row in rows if not row.is_comment and row.has_values]
+        runs = [row for row in rows[:: 1 + len(rows) // _COUNTED_ROWS] if not row.is_comment and row.has_values]
         if not runs:
             return _TypicalRow(0, 0, ())
         # Ties go to the later width, since more text precedes a table than follows it.

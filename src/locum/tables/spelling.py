@@ -18,6 +18,7 @@ _LONG_EXPONENT = re.compile(r"([-+]?\d?\.\d+)([-+]\d{3})")  # Fortran drops the 
 _WITH_POINT = re.compile(r"[-+−]?" + _THOUSANDS % ",'\xa0\u202f" + r"(?:\.\d*)?")
 _WITH_COMMA = re.compile(rf"[-+−]?(?:\d+,\d+{_EXPONENT}|" + _THOUSANDS % ".'\xa0\u202f" + r"(?:,\d+)?)")
 _COMPLEX = re.compile(rf"\(?(?:[-+]?{_POINT}[-+]{_POINT}[ij]|[-+]?{_POINT}[ij])\)?")
+_NEGATIVE = re.compile(r"\((\d[\d,]*\.\d+)\)|(\d[\d.,]*)-")  # as accountants write it: (1.5) or 1.5-
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _FOR_PYTHON = str.maketrans("−dD", "-ee", "'\xa0\u202f")
 
@@ -28,7 +29,7 @@ _SYMBOL = (
 _UNIT = rf"(?:1/)?{_SYMBOL}(?:[/*·. ]{_SYMBOL})*"
 _UNIT_CELL = re.compile(rf"{_UNIT}|\[.*\]|\(.*\)|-|1|(?i:units?|none|n/a)")
 _QUANTITY = re.compile(rf"([-+−]?\d[\d.,]*{_EXPONENT}) ?\[?({_UNIT})\]?")
-_SPELLINGS = (_PLAIN, _WITH_COMMA, _WITH_POINT, _COMPLEX, _LONG_EXPONENT, _QUANTITY)
+_SPELLINGS = (_PLAIN, _WITH_COMMA, _WITH_POINT, _COMPLEX, _LONG_EXPONENT, _NEGATIVE, _QUANTITY)
 _NUMBER = re.compile("|".join(spelling.pattern for spelling in _SPELLINGS))
 
 
@@ -46,7 +47,9 @@ def is_unit(cell: str) -> bool:
 
 
 def split_unit(cell: str) -> tuple[str, str]:
-    """`12 mm` as ("12", "mm"). Any other cell has the unit ""."""
+    """A number and its unit: `12 mm` gives ("12", "mm"), and `(1.5)` gives ("-1.5", "")."""
+    if negative := _NEGATIVE.fullmatch(cell):
+        return f"-{negative[1] or negative[2]}", ""
     quantity = _QUANTITY.fullmatch(cell)
     return (quantity[1], quantity[2]) if quantity else (cell, "")
 
@@ -57,7 +60,7 @@ def reads_two_ways(cell: str) -> bool:
 
 
 def decimal_mark(cell: str) -> str:
-    """The decimal mark that this cell proves its table to use, or "" if it proves none."""
+    """The decimal mark that this cell clearly uses, or "" if it has none or could have either."""
     with_point = bool(_PLAIN.fullmatch(cell) or _WITH_POINT.fullmatch(cell))
     with_comma = bool(_WITH_COMMA.fullmatch(cell))
     if with_point == with_comma or not ("." in cell or "," in cell):
@@ -66,7 +69,7 @@ def decimal_mark(cell: str) -> str:
 
 
 def to_number(cell: str, decimal: str) -> float | complex | None:
-    """The cell's value, or None for a word. `decimal` settles the cells that read two ways."""
+    """The cell's value, or None for a word. `decimal` is the mark by which to read cells such as `1,234`."""
     if _WITH_COMMA.fullmatch(cell) and (decimal == "," or not reads_two_ways(cell)):
         return float(cell.replace(".", "").replace(",", ".").translate(_FOR_PYTHON))
     if _PLAIN.fullmatch(cell) or _WITH_POINT.fullmatch(cell):

@@ -79,7 +79,7 @@ class Table(Block):
         """The values of the named columns, or of all."""
         found = self.find(self.names if names is None else names)
         columns = map_in_threads(self.values, found, len(self.lines) > _THREADED_ROWS)
-        frame = pd.DataFrame(dict(zip(found, columns, strict=True)), copy=False)
+        frame = pd.DataFrame({name: column.array for name, column in zip(found, columns, strict=True)}, copy=False)
         frame.attrs = {key: dict(value) for key, value in [("units", self.units), ("labels", self.labels)] if value}
         return frame
 
@@ -179,7 +179,9 @@ class Table(Block):
         codes = encoded.indices.fill_null(-1).to_numpy()
         words = np.array([not spelling.is_number(cell) for cell in distinct], dtype=bool)
         present = codes[codes >= 0]
-        if words.mean() >= 0.5 and words[present].mean() >= 0.5:
+        # Categories may be whole numbers, such as the alloy 6061, but are hardly ever several fractions.
+        fractions = sum(bool(spelling.decimal_mark(cell)) for cell in distinct)
+        if words.mean() >= 0.5 and words[present].mean() >= 0.5 and fractions < 3:
             return None
         if words.any():
             raise self._stray_cell_error(name, codes, distinct, int(words.argmax()))

@@ -25,6 +25,7 @@ SIGNATURE = re.compile(
 _RECORD = r"(?i)^\s*(title|filetype|variables|zone|text|geometry|customlabels|datasetauxdata|varauxdata)\b"
 _SETTING = re.compile(r'(auxdata\s+)?([\w.]+)\s*=\s*("(?:\\.|[^"\\])*"|\([^)]*\)|\[[^\]]*\]|[^\s,]+)', re.IGNORECASE)
 _NAME = re.compile(r""""((?:\\.|[^"\\])*)"|'([^']*)'|([^\s,\\]+)""")
+_REPEAT = re.compile(r"\b(\d{1,8})\*(\S+)")
 _CORNERS = {"LINESEG": 2, "TRIANGLE": 3, "QUADRILATERAL": 4, "TETRAHEDRON": 4, "BRICK": 8}
 _OLDER_KEYS = {"F": "DATAPACKING", "ET": "ZONETYPE", "N": "NODES", "E": "ELEMENTS"}
 
@@ -34,7 +35,7 @@ class _Zone:
     columns: Sequence[pa.ChunkedArray]
     lines: np.ndarray  # of the nodes' values, or of the cells' if some variable is cell-centred
     shape: tuple[int, ...]  # the nodes along K, J and I, or their number in a finite-element zone
-    connectivity: pa.ChunkedArray | None  # None in an ordered zone
+    connectivity: pa.Array | None  # None in an ordered zone
     centred: set[int]
 
 
@@ -82,35 +83,21 @@ def _settings(record: str) -> tuple[dict[str, str], dict[str, str]]:
 
 def _zone(section: Section, settings: dict[str, str], width: int, earlier: Sequence[_Zone]) -> _Zone:
     values, lines = _values(section)
-    elements = "FE" in settings.get("DATAPACKING", "") + settings.get("ZONETYPE", "") or "ELEMENTS" in settings
     locations = re.findall(r"(\[[^\]]*\]|\d+)\s*=\s*CELLCENTERED", settings.get("VARLOCATION", ""))
     centred = set(_variables(" ".join(locations), width))
     shared = _shared(settings, width, earlier)
     stored = [i for i in range(width) if i not in {*shared, *_variables(settings.get("PASSIVEVARLIST", ""), width)}]
-    if elements:
-        shape = (_count(settings, "NODES" if "NODES" in settings else "I"),)
-        cells = _count(settings, "ELEMENTS" if "ELEMENTS" in settings else "J")
-    else:  # without I, the zone is as long as its values
-        length = _count(settings, "I") if "I" in settings else math.ceil(len(values) / max(len(stored), 1))
-        shape = (_count({"K": "1"} | settings, "K"), _count({"J": "1"} | settings, "J"), length)
-        cells = math.prod(max(nodes - 1, 1) for nodes in shape)
+    if not stored:
+        raise LocumError("has no variables of its own.")
+    shape, cells = _sizes({"I": str(math.ceil(len(values) / len(stored))), "J": "1", "K": "1"} | settings)
     sizes = [cells if i in centred else math.prod(shape) for i in range(width)]
     total = sum(sizes[i] for i in stored)
-    connectivity = values[total:] if elements else None
-    if elements and not len(connectivity) and earlier:
-        connectivity = _earlier_zone(earlier, settings.get("CONNECTIVITYSHAREZONE", "")).connectivity
-    corners = _CORNERS.get(settings.get("ZONETYPE", "").removeprefix("FE"))
-    extra = {0} if not elements else {0, cells * corners} if corners else range(len(values) + 1)
-    if len(values) - total not in extra or not stored:
-        raise LocumError(
-            f"has {len(values)} values, but its sizes call for {total}"
-            f"{' and the connectivity of its elements' * elements}. Check its header, and that the file is whole."
-        )
+    connectivity = _connectivity(values, total, cells, settings, earlier)
     if _packed_by_point(settings, centred, lines[:total], len(stored)):
         positions = [np.arange(k, total, len(stored)) for k in range(len(stored))]
     else:
         positions = np.split(np.arange(total), np.cumsum([sizes[i] for i in stored])[:-1])
-    columns = shared | {i: values.take(where) for i, where in zip(stored, positions, strict=True)}
+    columns = shared | {i: pa.chunked_array([values.take(where)]) for i, where in zip(stored, positions, strict=True)}
     rows = cells if centred else math.prod(shape)
     if any(len(column) != sizes[i] for i, column in columns.items()):
         raise LocumError("shares variables with a zone of another size.")
@@ -123,21 +110,58 @@ def _zone(section: Section, settings: dict[str, str], width: int, earlier: Seque
     )
 
 
-def _values(section: Section) -> tuple[pa.ChunkedArray, np.ndarray]:
+def _has_elements(settings: dict[str, str]) -> bool:
+    return "FE" in settings.get("DATAPACKING", "") + settings.get("ZONETYPE", "") or "ELEMENTS" in settings
+
+
+def _corners(settings: dict[str, str]) -> int:
+    """The nodes of an element, or 0 for polygons and polyhedra, which have any number."""
+    return _CORNERS.get(settings.get("ZONETYPE", "").removeprefix("FE"), 0)
+
+
+def _sizes(settings: dict[str, str]) -> tuple[tuple[int, ...], int]:
+    """The shape of the nodes, and the number of cells. Older files give nodes and elements as I and J."""
+    if _has_elements(settings):
+        settings = {"NODES": settings["I"], "ELEMENTS": settings["J"]} | settings
+        return (_count(settings, "NODES"),), _count(settings, "ELEMENTS")
+    shape = tuple(_count(settings, axis) for axis in "KJI")
+    return shape, math.prod(max(nodes - 1, 1) for nodes in shape)
+
+
+def _connectivity(
+    values: pa.Array, total: int, cells: int, settings: dict[str, str], earlier: Sequence[_Zone]
+) -> pa.Array | None:
+    """What follows the `total` values of the variables: nothing, or the numbers of each element's nodes."""
+    rest, elements = len(values) - total, _has_elements(settings)
+    if rest == 0 and elements and earlier:
+        return _earlier_zone(earlier, settings.get("CONNECTIVITYSHAREZONE", "")).connectivity
+    if rest == 0 or (rest > 0 and elements and _corners(settings) in (0, rest / max(cells, 1))):
+        return values[total:] if elements else None
+    raise LocumError(
+        f"has {len(values)} values, but its sizes call for {total}"
+        f"{' and the connectivity of its elements' * elements}. Check its header, and that the file is whole."
+    )
+
+
+def _values(section: Section) -> tuple[pa.Array, np.ndarray]:
     """All of a zone's values in order, and the line of each. `3*0.5` stands for three values."""
     rows = section.rows
     if pc.any(pc.match_substring_regex(rows, r"[*,]|\d-\d*\.")).as_py():
-        texts = (" ".join(split_at_spaces(row.replace(",", " "))) for row in rows.to_pylist())
-        repeats = (re.sub(r"\b(\d{1,8})\*(\S+)", lambda each: f" {each[2]}" * int(each[1]), text) for text in texts)
-        rows = pa.chunked_array([list(repeats)], pa.string())
+        rows = pc.replace_substring(rows, ",", " ")
+        if pc.any(pc.match_substring_regex(rows, r"\*|\d-\d*\.")).as_py():
+            texts = (_REPEAT.sub(lambda each: f" {each[2]}" * int(each[1]), row) for row in rows.to_pylist())
+            rows = pa.chunked_array([[" ".join(split_at_spaces(text)) for text in texts]], pa.string())
     words = words_of(rows)
-    return pc.list_flatten(words), np.repeat(section.lines, pc.list_value_length(words).to_numpy())
+    return pc.list_flatten(words).combine_chunks(), np.repeat(section.lines, pc.list_value_length(words).to_numpy())
 
 
 def _packed_by_point(settings: dict[str, str], centred: set[int], lines: np.ndarray, width: int) -> bool:
     """Tecplot's releases differ in the default, so without DATAPACKING each node must start a line."""
+    by_point = "POINT" in settings.get("DATAPACKING", "")
+    if centred and by_point:
+        raise LocumError("has CELLCENTERED variables, which need DATAPACKING=BLOCK.")
     if centred or "DATAPACKING" in settings:
-        return not centred and "POINT" in settings["DATAPACKING"]
+        return by_point
     if (within := np.flatnonzero(lines[width::width] == lines[width - 1 : -1 : width])).size:
         raise LocumError(
             f"does not have {width} values for each node near line {lines[within[0] * width]}. Look for a missing "
@@ -191,7 +215,7 @@ def _at_cells(zone: _Zone, settings: dict[str, str]) -> list[pa.ChunkedArray]:
 
 
 def _element_means(values: np.ndarray, zone: _Zone, settings: dict[str, str]) -> np.ndarray:
-    corners = _CORNERS.get(settings.get("ZONETYPE", "").removeprefix("FE"), 0)
+    corners = _corners(settings)
     numbers = cast_or_none(zone.connectivity, pa.int64())
     nodes = np.array([]) if numbers is None else numbers.to_numpy() - 1
     if not corners or len(nodes) != corners * len(zone.lines) or not np.isin(nodes, np.arange(len(values))).all():
