@@ -97,6 +97,8 @@ def test_columns_that_follow_from_the_inputs_are_results():
         {"a": A, "b": B, "y": Y, "seconds": NOISE},
         {"a": A, "y": Y, "area": A**2, "b": B},
         {"a": A, "b": B, "y": Y, "stalled": np.where(A > 0.5, "yes", "no")},
+        {"a": A, "b": B, "peak": np.where(A > 0.8, np.nan, NOISE), "y": np.where(A > 0.8, np.nan, Y)},
+        {"a": A, "b": B, "peak": np.where(SHUFFLED < 5, -999, NOISE), "y": np.where(SHUFFLED < 5, -999, Y)},
         {"a": A, "n": SHUFFLED, "y": NOISE},
     ],
 )

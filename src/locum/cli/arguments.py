@@ -1,4 +1,4 @@
-"""Arguments that several commands share, and checks that are due before any long work."""
+"""Arguments that several commands share, lists of names, and the files that results are written to."""
 
 import csv
 import os
@@ -45,16 +45,16 @@ Text = Annotated[
 
 
 def reading_of(**given: Any) -> Reading:
+    """A `Reading` of those options that are not None."""
     from locum.tables import Reading
 
     return Reading(**{option: value for option, value in given.items() if value is not None})
 
 
-def failed_values(given: object) -> list[float] | None:
-    """The numbers of `--failed-value`, or None for the word `none`."""
-    words = [str(word) for word in (given if isinstance(given, list | tuple) else [given])]
-    if [word.lower() for word in words] in (["none"], ["false"]):
-        return None
+def failed_values(words: Sequence[str]) -> list[float] | str | None:
+    """The words of `--failed-value` as `locum.fit` takes them: numbers, "auto", or None for `none`."""
+    if len(words) == 1 and words[0].lower() in ("none", "false", "auto"):
+        return "auto" if words[0].lower() == "auto" else None
     try:
         return [float(word) for word in words]
     except ValueError:

@@ -16,8 +16,9 @@ from locum.training import Technique
 
 FIT_OPTIONS = [name for name in inspect.signature(fit).parameters if name not in ("x", "y", "executor", "progress")]
 _TABLE_OPTIONS = [field.name for field in fields(Reading)]
-_KEYS = [*FIT_OPTIONS, *_TABLE_OPTIONS, "outputs", "cv_by", "failed_value", "scheduler"]
-_NAME_LISTS = ("outputs", "inputs", "cv_by", "text", "missing")
+_KEYS = [*FIT_OPTIONS, *_TABLE_OPTIONS, "outputs", "cv_by", "scheduler"]
+_FOLDS = {"cv", "cv_by"}
+_LISTS = ("outputs", "inputs", "cv_by", "text", "missing", "failed_value")
 
 
 def read_settings(path: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,25 +32,26 @@ def read_settings(path: Path | None, given: Mapping[str, Any]) -> dict[str, Any]
         settings["inputs"] = list(settings["inputs"])
     if path is not None and "base" in settings:
         settings["base"] = path.parent / str(settings["base"])
-    settings |= {key: value for key, value in given.items() if key in _KEYS and value not in (None, (), [])}
-    for key in settings.keys() & _NAME_LISTS:
+    given = {key: value for key, value in given.items() if key in _KEYS and value not in (None, (), [])}
+    if given.keys() & _FOLDS:  # either option overrides both
+        settings = {key: value for key, value in settings.items() if key not in _FOLDS}
+    settings |= given
+    for key in settings.keys() & _LISTS:
         values = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
         settings[key] = [str(value) for value in values]
     settings = with_nones(settings)
-    if settings.get("failed_value") in ("auto", ("auto",), ["auto"]):
-        del settings["failed_value"]
-    elif "failed_value" in settings:
+    if "failed_value" in settings:
         settings["failed_value"] = failed_values(settings["failed_value"])
     if str(settings.get("cv")).isdecimal():
         settings["cv"] = int(settings["cv"])
-    if "cv" in settings and "cv_by" in settings:
+    if settings.keys() >= _FOLDS:
         raise LocumError("Give either cv or cv_by, not both.")
     settings["technique"] = technique_from(settings.get("technique", "auto"))
     return settings
 
 
 def with_nones(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """TOML has no None, so false or "none" stands for it."""
+    """The settings with None where `cv` or `transform` is false or "none", since TOML has no None."""
     words = {key: str(settings[key]).lower() for key in settings.keys() & {"cv", "transform"}}
     return {**settings, **{key: None for key, word in words.items() if word in ("false", "none")}}
 
@@ -68,7 +70,7 @@ def read_toml(path: Path | None) -> dict[str, Any]:
 
 
 def technique_from(spec: object) -> Technique:
-    """From a name, or from a table of `name` and options, which may hold further techniques."""
+    """A technique from its name, or from a table of its name and options, which may hold further techniques."""
     options = dict(spec) if isinstance(spec, dict) else {"name": spec}
     if not isinstance(name := options.pop("name", None), str):
         raise LocumError('A technique is a name such as "gp", or a table with a name and its options.')

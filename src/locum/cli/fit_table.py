@@ -38,21 +38,20 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
     options |= _from_columns(settings, table, inputs, list(y))
     stated = settings.get("distributions", {})
     options["inputs"] = {name: spec for name, spec in stated.items() if table.find([name])[0] in x} or None
-    y = y.mask(y.isin(settings.get("failed_value") or []))
     began = time.time()
     with dask_client(settings.get("scheduler")) as executor, keeping_best_on_interrupt(), table.numbered_rows():
         model = fit(x, y.squeeze(axis="columns"), **options, executor=executor, progress=True)
-    notices += model.details["notices"]
+    notices += model.notices
     if interrupted_since(began):
         notices.append("Ctrl-C ended the search early. The model is the best that was found by then.")
         notify(notices[-1])
-    about: dict[str, Any] = {
+    about = {
         "file": path.name,
         "left_out": left_out,
         "units": dict(table.units),
         "labels": dict(table.labels),
+        "numbering": {"word": table.row_word, "spans": _spans(table.lines)},
     }
-    about["numbering"] = {"word": table.row_word, "spans": _spans(table.lines)}
     notices = [notice.replace(str(path), path.name) for notice in notices]  # a model may be shared: name no folder
     return replace(model, details=model.details | {"notices": notices, "table": about})
 
@@ -89,7 +88,7 @@ def _inputs(table: Table, settings: Mapping[str, Any], y: pd.DataFrame) -> tuple
     """The inputs, and the reason why each other column is not used."""
     extras = table.find(_named_in([settings.get(key) for key in ("weights", "noise_variance", "gradients")]))
     if "inputs" not in settings:
-        chosen = roles.default_inputs(table, y.mask(y.isin(settings.get("failed_value") or [])), extras)
+        chosen = roles.default_inputs(table, y, extras)
         return chosen.names, chosen.left_out
     with naming_file(table.source):
         inputs = select_names(settings["inputs"], table.names, taken={*y, *extras})
@@ -132,6 +131,7 @@ def _from_columns(settings: Mapping[str, Any], table: Table, inputs: list[str], 
 
 
 def _by_name(entries: object, names: list[str], what: str) -> list[Any]:
+    """The entries of a TOML table in the order of `names`, with None for those that it lacks."""
     if not isinstance(entries, dict):
         raise LocumError(f'Expected a table by {what}, as in gradients.cl.alpha = "column", not {entries!r}.')
     index = NameIndex(names, what)

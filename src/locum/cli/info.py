@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def info(model_file: ModelFile, as_json: AsJson = False) -> None:
-    """Describe a model: its inputs, errors and history."""
+    """Describe a model: its inputs, its errors and the notices of its fit."""
     from locum.cli.summary import show_summary
     from locum.model import load
     from locum.model.summary import INPUT_HEADINGS, input_cells
@@ -20,9 +20,9 @@ def info(model_file: ModelFile, as_json: AsJson = False) -> None:
     show_summary(model)
     show()
     show_table(INPUT_HEADINGS, input_cells(model))
-    if model.details["notices"]:
+    if model.notices:
         show("\nNotices:")
-    for notice in model.details["notices"]:
+    for notice in model.notices:
         show(f"- {notice}")
 
 

@@ -11,7 +11,7 @@ _MOST_OUTPUTS = 40
 
 def show_summary(model: Model) -> None:
     table = model.details.get("table", {})
-    show(f"Runs:     {model.details['rows']:,}" + (f" from {table['file']}" if table else ""))
+    show(f"Runs:     {model.run_count:,}" + (f" from {table['file']}" if table else ""))
     names = [f"{each.name} (category)" if each.categories else each.name for each in model.inputs]
     show(f"Inputs:   {listing(names, 100)}")
     if unused := unused_columns(model):
@@ -23,7 +23,8 @@ def show_summary(model: Model) -> None:
 def show_errors(model: Model, errors: Errors | None) -> None:
     outputs = summarise(model, errors)
     if len(outputs) > _MOST_OUTPUTS:
-        show(f"(The {_MOST_OUTPUTS} least accurate of {len(outputs)} outputs. --json has them all.)")
+        show(f"These are the {_MOST_OUTPUTS} least accurate of {len(outputs)} outputs.")
+        show("`locum info --json` and `locum validate --json` give the errors of all.")
         outputs.sort(key=lambda output: -output.rrms)
     show_table(OutputSummary.HEADINGS, [output.cells() for output in outputs[:_MOST_OUTPUTS]])
     if errors is not None:

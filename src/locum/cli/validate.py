@@ -6,6 +6,7 @@ import typer
 from locum.cli import arguments
 from locum.cli.arguments import AsJson, Block, Decimal, FailedValue, Missing, ModelFile, Separator, Sheet
 from locum.cli.console import show, show_json
+from locum.errors import LocumError
 
 
 def validate(
@@ -25,11 +26,14 @@ def validate(
     from locum.model import load
     from locum.tables import open_table
 
+    markers = arguments.failed_values(failed_value or [])
+    if not isinstance(markers, list):
+        raise LocumError("validate takes only numbers for --failed-value. It applies the model's own setting too.")
     model = load(model_file)
     reading = arguments.reading_of(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing)
     runs = open_table(table, reading)
     with runs.numbered_rows():
-        x, y = validation_set(model, runs, arguments.failed_values(failed_value or []) or [])
+        x, y = validation_set(model, runs, markers)
         errors = model.validate(x, y)
     if as_json:
         show_json(errors.as_dict())

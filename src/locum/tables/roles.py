@@ -43,7 +43,7 @@ class DefaultInputs:
 
 
 def default_inputs(table: Table, y: pd.DataFrame, taken: Sequence[str] = ()) -> DefaultInputs:
-    """The inputs for the outputs `y`, which are NaN in failed runs. The columns `taken` serve another purpose."""
+    """The inputs for the outputs `y`. The columns `taken` serve another purpose."""
     reserved = {*y.columns, *taken}
     others = [name for name in table.names if name not in reserved]
     left_out = {name: "a result" for name in others if name in table.results}
@@ -84,7 +84,8 @@ class _Judge:
 
     def __init__(self, table: Table, x: pd.DataFrame, y: pd.DataFrame) -> None:
         self.table, self.x, self.outputs = table, x, list(y)
-        self.tests = Dependence(pd.concat([x, y], axis=1)[y.notna().any(axis=1)])
+        self.failed = y.apply(_may_have_failed).all(axis=1)
+        self.tests = Dependence(pd.concat([x, y], axis=1)[~self.failed])
         self.counts = [name for name, column in x.items() if _may_number_runs(name, column)]
         # The counts that neither their name nor their order marks as run numbers.
         self.shuffled = [
@@ -173,7 +174,11 @@ class _Judge:
             among_results = name not in leading and not leading.isdisjoint(inputs) and name not in self.table.conditions
             chosen = name in self.settings
             determined = not chosen and (share < _LARGELY_DETERMINED or self._restates_output(name, others))
-            if determined or (among_results and (share < _RELATED or not self._is_needed(name, others))):
+            if (
+                determined
+                or self._fails_with_outputs(name, others)
+                or (among_results and (share < _RELATED or not self._is_needed(name, others)))
+            ):
                 doubtful.append(name)
             elif share < (_DETERMINED if chosen else _RELATED):
                 related.append(name)
@@ -191,6 +196,12 @@ class _Judge:
         if len(others) < 3 or max(self.tests.unexplained(self.outputs, [name]).values()) >= _DETERMINED:
             return False
         return all(self.tests.p_value(other, [name], self.outputs) >= _CLEAR_EFFECT for other in others)
+
+    def _fails_with_outputs(self, name: str, others: list[str]) -> bool:
+        """Whether the column, unlike some other input, lacks a value in just the runs that failed."""
+        if self.failed.sum() < 2 or name in self.levels or not _may_have_failed(self.x[name]).equals(self.failed):
+            return False
+        return any(self.x[other][self.failed].nunique() > 1 for other in others)
 
     def _is_needed(self, name: str, others: list[str]) -> bool:
         """Whether the column is one of a grid's axes, or clearly affects the outputs."""
@@ -218,6 +229,12 @@ def _unusable(column: pd.Series) -> str:
         return "constant text"
     labels = len(distinct) == len(values) or len(distinct) > max(10, len(values) / 2)
     return "a label" if labels or all(map(_RUN_LABEL.fullmatch, distinct)) else ""
+
+
+def _may_have_failed(values: pd.Series) -> pd.Series:
+    """Where a result is missing, or is a recurring extreme such as -999 among values that otherwise differ."""
+    extreme = values.isin([values.min(), values.max()]) & values.duplicated(keep=False)
+    return ~np.isfinite(values) | (extreme & values[~extreme].dropna().is_unique & (values.nunique() > _FEWEST_RUNS))
 
 
 def _may_number_runs(name: str, column: pd.Series) -> bool:
