@@ -169,3 +169,17 @@ def test_runs_outside_the_inputs_do_not_stand_in_for_points_on_their_edge():
 def test_levels_in_a_series_are_matched_by_name():
     x = design({"a": (0, 1), "b": (0, 1)}, method="factorial", levels=pd.Series({"b": 4, "a": 2}))
     assert x.nunique().tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    "existing",
+    [
+        pd.DataFrame({"x1": [5.0], "y": [np.nan], "x0": [0.0]}),
+        pd.DataFrame({"x1": [5.0], "x0": [0.0]}).to_dict("records"),
+        np.array([(5.0, 0.0)], dtype=[("x1", float), ("x0", float)]),
+        [0, 5],
+    ],
+)
+def test_existing_points_are_matched_by_name_in_any_kind_of_table(existing):
+    left = design([(0, 5), (0, 5)], method="factorial", levels=2, existing=existing)
+    assert left.tolist() == [[0, 0], [5, 0], [5, 5]]

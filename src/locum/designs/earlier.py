@@ -1,14 +1,35 @@
 """The runs that were made before a design: which of them count, and how near new points are to them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
+from typing import Any
 
 import numpy as np
 
+from locum.data.columns import Table
+from locum.data.queries import table_for
+from locum.errors import LocumError, named_rows
 from locum.inputs import InputSpace, Marginal
 from locum.inputs.marginal import nearest
 from locum.numerics.arrays import Matrix, Vector
 
 _ROUNDING = 1e-5  # relative; points may have passed through a file with six digits
+
+
+def read_points(space: InputSpace, given: Any, what: str) -> Matrix:
+    """The user's points, from any kind of table. Its columns are matched by name if both sides have names."""
+    if given is None or (isinstance(given, Sized) and len(given) == 0):
+        return np.empty((0, len(space.names)))
+    table, positions = table_for(given, what, space.names, space.named)
+    return encode_points(space, table, positions)
+
+
+def encode_points(space: InputSpace, table: Table, positions: list[int]) -> Matrix:
+    """The columns at `positions` as values of the inputs. Every point must be complete."""
+    points = table.encoded([variable.as_input() for variable in space.variables], positions)
+    for name, column in zip(space.names, points.T, strict=True):
+        if len(rows := np.flatnonzero(~np.isfinite(column))):
+            raise LocumError(f"In {table.what}, {name!r} has no finite value in {named_rows(rows)}. Leave those out.")
+    return points
 
 
 def within(space: InputSpace, points: Matrix) -> Matrix:

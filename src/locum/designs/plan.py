@@ -43,7 +43,7 @@ def design(
         raise LocumError('levels is for method="factorial", in place of n.')
     if method != "induced" and (degree is not None or q != 1):
         raise LocumError('degree and q are for method="induced".')
-    seed, old = whole_number(seed, "seed", 0), earlier.within(space, space.read(existing))
+    seed, old = whole_number(seed, "seed", 0), earlier.within(space, earlier.read_points(space, existing, "existing"))
     if levels is not None:
         return space.present(factorial.with_levels(space, levels, old))
     n = whole_number(n, "n, the number of points,", 0)
@@ -66,7 +66,7 @@ def design(
 def induced_weights(inputs: Any, x: Any, degree: int, q: float = 1.0) -> Vector:
     """The `weights` with which to fit the rows `x` of an induced design, whether or not it was extended."""
     space = InputSpace.of(inputs)
-    return InducedMeasure.of(space, degree, q).weights(space.read(x))
+    return InducedMeasure.of(space, degree, q).weights(earlier.read_points(space, x, "x"))
 
 
 def _continued(space: InputSpace, sequence: Matrix, old: Matrix) -> Matrix:

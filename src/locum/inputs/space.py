@@ -1,14 +1,13 @@
 """All the inputs together, as one random vector."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from locum.errors import LocumError, find_name
+from locum.errors import LocumError
 from locum.inputs.marginal import Marginal, is_number
 from locum.inputs.names import labelled_items, unlabelled_entries
 from locum.inputs.variable import Variable
@@ -61,22 +60,6 @@ class InputSpace:
     def to_unit(self, points: Matrix) -> Matrix:
         """The inverse of `from_unit`. The repeats of a discrete value are spread evenly over its interval."""
         return np.column_stack([_to_unit(marginal, x) for marginal, x in zip(self.marginals, points.T, strict=True)])
-
-    def read(self, table: Any) -> Matrix:
-        """The user's points. A table's columns are matched by name if the inputs have names."""
-        import pandas as pd
-
-        if table is None or len(table) == 0:
-            return np.empty((0, len(self.variables)))
-        if self.named and isinstance(table, pd.DataFrame | Mapping):
-            names = list(table)
-            columns = [table[names[find_name(name, names)]] for name in self.names]
-        else:
-            cells = np.asarray(table, dtype=object)
-            columns = list(cells.reshape(len(cells), -1).T)
-        if len(columns) != len(self.variables):
-            raise LocumError(f"The points have {len(columns)} columns, but there are {len(self.variables)} inputs.")
-        return np.column_stack([variable.numbers(x) for variable, x in zip(self.variables, columns, strict=True)])
 
     def present(self, points: Matrix) -> Any:
         """The points for the user: an array, or a DataFrame if the inputs have names or categories."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from locum.errors import LocumError, find_name, listing, named_rows
+from locum.errors import LocumError, find_name, listing
 from locum.inputs.conversion import MOST_VALUES
 from locum.inputs.declarations import read_distribution
 from locum.inputs.input import Input
@@ -52,21 +52,6 @@ class Variable:
         probabilities = self.marginal.masses()[1]
         even = len(probabilities) == len(self.categories) and np.ptp(probabilities) == 0
         return Input(str(self.name), 0, 0, tuple(map(str.strip, self.categories)), None if even else self.marginal)
-
-    def numbers(self, column: Any) -> Vector:
-        """The user's values of this input, with categories by position."""
-        if self.categories:
-            texts, which = np.unique(np.asarray(column, dtype=str), return_inverse=True)
-            what = f"category of {str(self.name)!r} called"
-            return np.array([find_name(text, self.categories, what) for text in texts], dtype=float)[which]
-        try:
-            values = np.asarray(column, dtype=float)
-        except (TypeError, ValueError) as error:
-            raise LocumError(f"Input {str(self.name)!r} must hold numbers: {error}.") from None
-        if not np.isfinite(values).all():
-            rows = named_rows(np.flatnonzero(~np.isfinite(values)))
-            raise LocumError(f"Input {str(self.name)!r} has no finite value in {rows}. Leave those runs out.")
-        return values
 
     def shown(self, values: Vector) -> np.ndarray:
         """Values as the user would write them: categories by name, and counts as integers."""

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.queries import encoded
+from locum.data.queries import table_for
 from locum.errors import LocumError, listing
-from locum.inputs import Input, Marginal, by_name, labelled_items
-from locum.inputs.names import is_pandas
+from locum.inputs import Marginal, by_name, labelled_items
 from locum.numerics.arrays import Matrix
 
 
@@ -29,16 +28,17 @@ class Problem:
         if named:
             by_name(named, names, "The call")  # refuses a keyword that is no input
         given = named or x
-        y = self.function(encoded(given, [Input(name, 0, 0) for name in names], named=True))
+        table, positions = table_for(given, "x", names, named=True)
+        y = self.function(table.matrix(names, positions))
         if _is_one_point(given, len(names)):
             return y[0]
-        if not is_pandas(x, "DataFrame"):
+        if table.index is None:
             return y
         import pandas as pd
 
         if y.ndim == 1:
-            return pd.Series(y, x.index, name=self.outputs[0])
-        return pd.DataFrame(y, x.index, list(self.outputs))
+            return pd.Series(y, table.index, name=self.outputs[0])
+        return pd.DataFrame(y, table.index, list(self.outputs))
 
     def __repr__(self) -> str:
         return f"<locum problem {self.name}: {listing(self.inputs, 12)} -> {listing(self.outputs)}>"

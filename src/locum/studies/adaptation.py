@@ -10,8 +10,7 @@ from typing import Any
 
 from locum.acquisition.goal import Goal
 from locum.acquisition.rule import AcquisitionRule
-from locum.designs.plan import whole_number
-from locum.errors import LocumError, listing
+from locum.errors import LocumError, listing, whole_number
 from locum.execution import supervisor
 from locum.execution.command import Command, Location, output_names
 from locum.execution.dispatch import Dispatcher

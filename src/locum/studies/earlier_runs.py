@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from locum.data.columns import Table
+from locum.designs.earlier import encode_points
 from locum.errors import LocumError, find_name, listing, named_rows
 from locum.execution.journal import Journal, is_journal
 from locum.execution.outcome import Outcome
@@ -118,9 +119,8 @@ def _split(table: Table, space: InputSpace) -> tuple[Table, Table]:
 
 
 def _points(x: Table, space: InputSpace) -> Matrix:
-    columns = []
-    for variable, j in zip(space.variables, x.positions(space.names, space.named), strict=True):
-        columns.append(values := variable.numbers(x.columns[j]))
+    points = encode_points(space, x, x.positions(space.names, space.named))
+    for variable, values in zip(space.variables, points.T, strict=True):
         low, high = variable.marginal.support
         slack = 1e-6 * np.ptp(values) if len(values) else 0.0
         if (outside := (values < low - slack) | (values > high + slack)).any():
@@ -128,4 +128,4 @@ def _points(x: Table, space: InputSpace) -> Matrix:
                 f"In start, input {str(variable.name)!r} lies outside {low:g} to {high:g} in "
                 f"{named_rows(np.flatnonzero(outside))}. Widen its range, or leave those rows out."
             )
-    return np.column_stack(columns)
+    return points

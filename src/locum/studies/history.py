@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from locum.data.failure_markers import without_markers
+from locum.designs.earlier import read_points
 from locum.errors import LocumError, listing
 from locum.execution.journal import Journal
 from locum.execution.outcome import Outcome
@@ -68,7 +69,7 @@ class RunHistory:
 
 
 def encoded(space: InputSpace, runs: Sequence[Run]) -> Matrix:
-    return space.read([[run.inputs[name] for name in space.names] for run in runs])
+    return read_points(space, [[run.inputs[name] for name in space.names] for run in runs], "the journal")
 
 
 def _output_names(

@@ -14,8 +14,7 @@ from locum.acquisition.goal import Goal
 from locum.acquisition.rule import AcquisitionRule
 from locum.data.failure_markers import FailedValue
 from locum.designs.hypercube import latin_hypercube
-from locum.designs.plan import whole_number
-from locum.errors import LocumError, LocumWarning, find_name
+from locum.errors import LocumError, LocumWarning, find_name, whole_number
 from locum.inputs import InputSpace, labelled_items
 from locum.model import Model, fit
 from locum.model.options import Options

@@ -13,8 +13,7 @@ from locum.acquisition.optimum import ModelOptimum
 from locum.acquisition.region import Region
 from locum.acquisition.rule import AcquisitionRule, Request, next_points
 from locum.acquisition.search_space import SearchSpace, failure_probability
-from locum.designs.plan import whole_number
-from locum.errors import LocumError, listing, named_rows, notify
+from locum.errors import LocumError, listing, named_rows, notify, whole_number
 from locum.model import Model, require_model
 from locum.numerics.arrays import Matrix
 from locum.numerics.distances import nearest
