@@ -73,7 +73,7 @@ class Propagation(Result):
         """A range for the simulator's own probability of exceeding `limit`.
 
         The limit is moved by the model's 95% error near it. The sampling error is added as the Clopper–Pearson
-        interval, so the range is never (0, 0), and so is any probability at which the model's error is unknown.
+        interval, so the range is never (0, 0). It is widened by the probability of any inputs that no run tested.
         """
         from scipy.special import betaincinv
 
