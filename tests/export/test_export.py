@@ -51,7 +51,7 @@ def test_a_mistake_is_named_and_nothing_is_written(model, tmp_path, name, option
 
 @each_target
 def test_an_earlier_export_is_replaced(model, tmp_path, suffix):
-    with zipfile.ZipFile(Path(__file__).with_name("exported_by_0.2.0.zip")) as archive:
+    with zipfile.ZipFile(Path(__file__).with_name("exported_by_0.1.0.zip")) as archive:
         archive.extractall(tmp_path)
     earlier = (path := tmp_path / f"wing{suffix}").read_bytes()
     for _ in range(2):
@@ -66,7 +66,7 @@ def write_users_own(path):
         with zipfile.ZipFile(path, "w") as archive:
             archive.writestr("modelDescription.xml", '<fmiModelDescription generationTool="Another tool"/>')
     else:
-        path.write_text("/* My own, to replace the one that says: Written by locum 0.2.0 */")
+        path.write_text("/* My own, to replace the one that says: Written by locum 0.1.0 */")
 
 
 @pytest.mark.parametrize("suffix", [*TARGETS, ".h"])

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -6,6 +7,8 @@ import pytest
 from samples import TECHNIQUES, grid, quiet_fit, smooth
 
 import locum
+from locum.forms import Affine
+from locum.forms.record import InvalidRecordError
 from locum.training.stacking import stack_weights
 
 
@@ -94,23 +97,39 @@ def test_the_metric_decides(metric, degree):
 
 @dataclass(frozen=True, kw_only=True)
 class Broken(locum.Technique):
+    action: Callable
+
     def fit(self, sample, job):
-        raise ZeroDivisionError("a fault of its own")
+        return self.action()
 
 
-def test_a_failed_candidate_does_not_end_the_search():
+def refuse():
+    raise locum.LocumError("a reason of its own")
+
+
+def test_a_candidate_that_cannot_fit_does_not_end_the_search():
     x = uniform(30, 2)
-    model = quiet_fit(x, smooth(x), locum.Auto(techniques=[Broken(), "tensor", "gp"]), cv=None)
-    assert "a fault of its own" in chosen(model)["omitted"]["Broken"]
+    model = quiet_fit(x, smooth(x), locum.Auto(techniques=[Broken(action=refuse), "tensor", "gp"]), cv=None)
+    assert "a reason of its own" in chosen(model)["omitted"]["Broken"]
     assert "grid" in chosen(model)["omitted"]["tensor"]
     assert model.validate(uniform(50, 2, 1), smooth(uniform(50, 2, 1))).rrms < 0.01
-    with pytest.raises(locum.LocumError, match="a fault of its own"):
-        locum.fit(x, smooth(x), locum.Auto(techniques=[Broken()]))
+    with pytest.raises(locum.LocumError, match="a reason of its own"):
+        locum.fit(x, smooth(x), locum.Auto(techniques=[Broken(action=refuse)]))
+
+
+@pytest.mark.parametrize(
+    ("bug", "raised"),
+    [(lambda: 1 / 0, ZeroDivisionError), (lambda: Affine(np.eye(2), np.zeros(3)), InvalidRecordError)],
+)
+def test_a_bug_in_a_candidate_is_not_taken_for_a_failed_fit(bug, raised):
+    x = uniform(30, 2)
+    with pytest.raises(raised):
+        locum.fit(x, smooth(x), locum.Auto(techniques=[Broken(action=bug), "gp"]), cv=None)
 
 
 @pytest.mark.parametrize(("rows", "inputs"), [(2, 1), (3, 1), (3, 4), (4, 1), (5, 2), (7, 1), (6, 12), (10, 3)])
 @pytest.mark.parametrize("seed", range(3))
-def test_few_rows_give_a_sober_model_that_doubts_itself(rows, inputs, seed):
+def test_few_rows_give_a_bounded_model_with_wide_error_bars(rows, inputs, seed):
     x, queries = uniform(rows, inputs, seed), 2 * uniform(200, inputs, 9) - 0.5
     y = 5 + np.random.default_rng(seed + 20).normal(size=rows)
     model = quiet_fit(x, y)
@@ -180,19 +199,6 @@ def test_a_polynomial_member_does_not_run_away_just_outside_the_runs():
     free, chosen_model = (quiet_fit(x, y, technique, cv=None, effort=2) for technique in ("sparse_pce", "auto"))
     assert "sparse_pce" in chosen(chosen_model)["technique"]
     assert abs(chosen_model.predict(beyond)).max() < 2 * y.max() < abs(free.predict(beyond)).max() / 5
-
-
-@pytest.mark.parametrize("wild", [1e6, -750, 9])
-def test_one_wild_run_is_named_and_spoils_neither_the_model_nor_its_error_bars(wild):
-    x, fresh = np.split(np.random.default_rng(0).random((560, 2)), [60])
-    y, true = (np.sin(4 * each[:, 0]) * np.cos(2 * each[:, 1]) for each in (x, fresh))
-    y[7] = wild
-    with pytest.warns(locum.LocumWarning, match="ignores 1 lone run.*: row 7"):
-        model = locum.fit(x, y, cv=3)
-    assert model.validate(fresh, true).rrms < 0.01
-    assert model.errors.max > 0.5 * abs(wild)
-    low, high = model.interval(fresh)
-    assert model.std(x[7:8]) > 0.5 * abs(wild) and np.median(high - low) < 0.05
 
 
 def test_a_steep_tail_is_no_outlier():

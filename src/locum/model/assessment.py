@@ -11,14 +11,13 @@ from locum.model.plan import Plan
 from locum.numerics.arrays import IntVector, Matrix, Vector, varies
 from locum.training import Fit, Runs
 from locum.training.tasks import interrupted_since
-from locum.validation.blind_spots import unmeasured_variances, variance_at_outliers
+from locum.validation.blind_spots import unmeasured_variances
 from locum.validation.calibration import calibrate, uncalibrated
 from locum.validation.error_bars import ErrorBars
 from locum.validation.held_out import HeldOut
 from locum.validation.metrics import METRICS, measure
 
 _EXACT = 1e-8  # of an output's spread
-_ISOLATED = 10.0  # times the other rows' residuals: an outlier so far out is no part of the noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,21 +41,20 @@ class Assessment:
 def assess(runs: Runs, plan: Plan, fit: Fit, outcomes: list[HeldOut | None]) -> Assessment:
     """`outcomes` has what each fold predicted, or None for a fold that there was no time for."""
     cleaned, observed = plan.cleaned, _observations(runs, plan)
-    fitted = fit.form(cleaned.runs.x)
-    training = measure(observed.y, fitted[cleaned.points], observed.weights)
+    training = measure(observed.y, fit.form(cleaned.runs.x)[cleaned.points], observed.weights)
     _check_fit(fit, cleaned.runs, training[:, METRICS.index("max")], plan.exact)
 
     folds = [rows for rows, outcome in zip(plan.folds.rows, outcomes, strict=True) if outcome]
     held = HeldOut.joined(folds, [each for each in outcomes if each], cleaned.runs.y.shape)
-    isolated = _isolated_outliers(fit, cleaned.runs, fitted)
+    lone = np.union1d(fit.lone_runs.ignored, fit.lone_runs.peaks) if fit.lone_runs else np.empty(0, int)
     if folds:
         judged = np.flatnonzero(np.isin(cleaned.points, np.concatenate(folds)))
-        bars, errors = _cross_validated(plan, fit, observed.take(judged), cleaned.points[judged], held, isolated)
+        bars, errors = _cross_validated(plan, fit, observed.take(judged), cleaned.points[judged], held, lone)
     else:
         bars, errors = uncalibrated(fit, observed), np.full(training.shape, np.nan)
-    unmeasured = unmeasured_variances(cleaned.runs.without(isolated) if len(isolated) else cleaned.runs, plan.baseline)
-    if len(isolated):
-        unmeasured.append(variance_at_outliers(fit.form, cleaned.runs, isolated))
+    unmeasured = unmeasured_variances(cleaned.runs.without(lone) if len(lone) else cleaned.runs, plan.baseline)
+    if fit.lone_runs:
+        unmeasured.append(fit.lone_runs.variance)
 
     held_out = np.full((len(runs), len(plan.outputs)), np.nan)
     held_out[cleaned.rows] = held.predicted[cleaned.points]
@@ -67,7 +65,7 @@ def assess(runs: Runs, plan: Plan, fit: Fit, outcomes: list[HeldOut | None]) -> 
         errors=errors,
         held_out=held_out,
         details=_details(fit, cleaned.runs, training, rrms, len(folds)),
-        notices=(*_outlier_notices(plan, fit, isolated), *fit.notices, *_shortfalls(plan, fit, rrms, len(folds))),
+        notices=(*_outlier_notices(plan, fit, lone), *fit.notices, *_shortfalls(plan, fit, rrms, len(folds))),
     )
 
 
@@ -81,25 +79,16 @@ def _observations(runs: Runs, plan: Plan) -> Runs:
 
 
 def _cross_validated(
-    plan: Plan, fit: Fit, observed: Runs, points: IntVector, held: HeldOut, isolated: IntVector
+    plan: Plan, fit: Fit, observed: Runs, points: IntVector, held: HeldOut, lone: IntVector
 ) -> tuple[ErrorBars, Matrix]:
     """The error bars and the errors, from observations at these `points` of the clean runs. The errors count the
-    `isolated` outliers, but the error bars are scaled without them."""
-    usual = ~np.isin(points, isolated)
+    `lone` runs, but the error bars are scaled without them."""
+    usual = ~np.isin(points, lone)
     covered = np.zeros(observed.y.shape, bool)
     own_residuals = None if fit.held_out is None else (fit.held_out[points] - observed.y)[usual]
     ordinary = observed if usual.all() else observed.take(usual)
     bars, covered[usual] = calibrate(fit, ordinary, held.take(points[usual]), own_residuals, plan.folds.by_level)
     return bars, measure(observed.y, held.predicted[points], observed.weights, covered)
-
-
-def _isolated_outliers(fit: Fit, runs: Runs, fitted: Matrix) -> IntVector:
-    """The fit's outliers that it misses by far more than it does the other runs."""
-    if not len(rows := np.array(fit.outliers, int)):
-        return rows
-    unseen = fitted if fit.held_out is None else fit.held_out
-    usual = np.nanquantile(np.delete(abs(unseen - runs.y).max(axis=1), rows), 0.95)
-    return rows[abs(fitted[rows] - runs.y[rows]).max(axis=1) > _ISOLATED * usual]
 
 
 def _check_fit(fit: Fit, runs: Runs, worst: Vector, exact: bool) -> None:
@@ -128,18 +117,23 @@ def _details(fit: Fit, runs: Runs, training: Matrix, rrms: Vector, folds: int) -
     return details
 
 
-def _outlier_notices(plan: Plan, fit: Fit, isolated: IntVector) -> list[str]:
+def _outlier_notices(plan: Plan, fit: Fit, lone: IntVector) -> list[str]:
     def rows(points: Any) -> str:
         return named_rows(plan.cleaned.rows[np.isin(plan.cleaned.points, points)])
 
     notices = []
-    if len(isolated):
+    if fit.lone_runs and len(ignored := fit.lone_runs.ignored):
         notices.append(
-            f"The model ignores {len(isolated)} lone run(s) that the others contradict: {rows(isolated)}. Its errors "
+            f"The model ignores {len(ignored)} lone run(s) that the others contradict: {rows(ignored)}. Its errors "
             "count them, and its error bars widen around them. If they are wrong, mend them or make them NaN. If they "
             "are real, add runs around them."
         )
-    if len(milder := np.setdiff1d(fit.outliers, isolated)):
+    if fit.lone_runs and len(peaks := fit.lone_runs.peaks):
+        notices.append(
+            f"There is a peak at {rows(peaks)} that is narrower than the spacing of the runs. The model passes through "
+            "it, with wide error bars. Add runs around it."
+        )
+    if len(milder := np.setdiff1d(fit.outliers, lone)):
         notices.append(
             f"{len(milder)} run(s) that their neighbours contradict count for less: {rows(milder)}. Check them, or "
             "pass GP(outliers=False) to trust all."

@@ -18,7 +18,7 @@ from locum.validation.folds import Folds, outer_folds
 from locum.wrappers.additive import train_additive
 from locum.wrappers.base_model import Base, train_on_base
 from locum.wrappers.bounds import train_bounded
-from locum.wrappers.peaks import train_with_peaks
+from locum.wrappers.lone_runs import train_with_lone_runs
 from locum.wrappers.several_outputs import related_outputs, train_joint, train_linear
 from locum.wrappers.smoothing import train_smoothed
 
@@ -91,11 +91,8 @@ def _wrapped(
 ) -> Trainer:
     """The technique inside its wrappers, the innermost first. `bases` has the base model and then, if the model is
     smoothed, the smoothed base model."""
-    trainer: Trainer
-    if len(outputs) == 1:
-        trainer = partial(train_with_peaks, partial(train, technique))
-    else:
-        trainer = partial(train_joint if recipe.options.output_mode == "joint" else train_linear, technique)
+    several = train_joint if recipe.options.output_mode == "joint" else train_linear
+    trainer: Trainer = partial(train_with_lone_runs, partial(train if len(outputs) == 1 else several, technique))
     if baseline:
         trainer = partial(train_additive, trainer, baseline)
     refit = partial(train_on_base, trainer, bases[-1]) if bases else trainer

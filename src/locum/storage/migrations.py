@@ -42,7 +42,7 @@ def remove_field(kind: str, name: str) -> Step:
     return for_each(kind, lambda fields: fields.pop(name))
 
 
-# Format 1 stored each object under the name that its class had in locum 0.2.0.
+# Format 1 stored each object under the name that its class had in locum 0.1.0.
 _FORMAT_1_KINDS = {
     "Activation": "activation",
     "Affine": "affine",

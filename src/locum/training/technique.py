@@ -26,6 +26,16 @@ class Request(Enum):
     JOINT = "several outputs in one fit"
 
 
+@dataclass(frozen=True, eq=False)
+class LoneRuns:
+    """Rows far from all others: those that a fit has `ignored`, and those that it follows as narrow `peaks`.
+    `variance` is the doubt around them."""
+
+    ignored: IntVector
+    peaks: IntVector
+    variance: Form
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fit:
     """A fitted function, in the units of what was fitted. A technique must give the `form`, and may give the rest.
@@ -48,6 +58,7 @@ class Fit:
         transform: The columns that were fitted as logarithms.
         tolerance: The RRMS at which the search was to stop.
         base_scale: Each output's factor on a base model.
+        lone_runs: The outliers that are no part of the noise.
     """
 
     form: Form
@@ -64,6 +75,7 @@ class Fit:
     transform: Transform = field(default_factory=Transform)
     tolerance: float | None = None
     base_scale: Vector | float = 0.0
+    lone_runs: LoneRuns | None = None
 
     def described(self, runs: Runs) -> Fit:
         """This fit with its technique and its logs at the head of its details."""

@@ -1,38 +1,22 @@
 """Error that cross-validation cannot measure, because no run lies where it would show.
 
-Each term is a variance that is added to the calibrated error bars, and is zero at the ordinary runs.
+Each term is a variance that is added to the calibrated error bars, and is zero at the runs.
 """
 
 import numpy as np
 
 from locum.data.levels import two_level_inputs
 from locum.data.one_at_a_time import Baseline
-from locum.forms import Affine, Form, Kernel, KernelSum, chain, scaled
+from locum.forms import Affine, Form, chain
 from locum.forms.elementwise import IS_ZERO, SQUARE, elementwise
-from locum.forms.kernels import GAUSSIAN
-from locum.numerics.arrays import IntVector, Matrix
-from locum.numerics.distances import nearest
+from locum.numerics.arrays import Matrix
 from locum.training import Runs
-from locum.training.distance import unit_box
-
-_NEGLIGIBLE = 1e-12  # of the outputs' variance
 
 
 def unmeasured_variances(runs: Runs, baseline: Baseline | None) -> list[Form]:
     """The terms for what the layout of these runs leaves untried."""
     terms = [_untried_categories(runs), _between_two_levels(runs), baseline and _interactions(runs, baseline)]
     return [term for term in terms if term]
-
-
-def variance_at_outliers(form: Form, runs: Runs, rows: IntVector) -> Form:
-    """The model ignores these rows, but they may be real. So its error bar reaches each of them, and has died away
-    at the nearest other run."""
-    box, others = unit_box(runs), runs.without(rows)
-    squares = ((runs.y[rows] - form(runs.x[rows])) ** 2).T
-    gap = np.median(nearest(box(runs.x[rows]), box(others.x))[0])
-    decay = np.log(squares.max() + 1e-300) - np.log(_NEGLIGIBLE * others.y.var() + 1e-300)
-    near = scaled(box, np.sqrt(2 * max(decay, 1.0)) / max(gap, 1e-9))
-    return chain(near, KernelSum(Kernel.radial(near.n_out, GAUSSIAN), near(runs.x[rows]).T, squares))
 
 
 def _untried_categories(runs: Runs) -> Form | None:

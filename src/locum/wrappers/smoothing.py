@@ -32,6 +32,7 @@ def train_smoothed(rough: Trainer, refit: Trainer, levels: Vector, runs: Runs, j
         noise=first.noise,
         details=second.details | {"smoothing": smoothing},
         outliers=first.outliers,
+        lone_runs=first.lone_runs,
         state=first.state,
         notices=first.notices,
     )

@@ -1,4 +1,4 @@
-"""How the files in this folder were written, by locum 0.2.0 (commit bae8560), the last to write format 1.
+"""How the files in this folder were written, by locum 0.1.0 (commit bae8560), the last to write format 1.
 
 With that release installed: `python tests/storage/format_1/make.py`. Each `.json` file holds query points
 and what the model answered there.
