@@ -34,13 +34,6 @@ def as_mapping(value: Any) -> Any:
     return value._asdict() if isinstance(value, tuple) and isinstance(value, _NamedTuple) else value
 
 
-def position(key: Any, names: Sequence[str], what: str) -> int:
-    """The position of a column that is given by its name or its number."""
-    if isinstance(key, Integral) and str(key) not in names and 0 <= int(key) < len(names):
-        return int(key)
-    return find_name(key, names, what)
-
-
 @dataclass(frozen=True, eq=False)
 class Table:
     """Columns as the user gave them.

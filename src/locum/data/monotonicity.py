@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.columns import as_mapping, position
+from locum.data.columns import as_mapping
 from locum.data.repeats import same_rows
 from locum.data.runs import Runs
-from locum.errors import LocumError, named_rows
+from locum.errors import LocumError, find_position, named_rows
 from locum.numerics.arrays import IntMatrix, IntVector
 
 
@@ -23,13 +23,13 @@ def read_monotone(given: Any, runs: Runs) -> IntMatrix | None:
     by_output = {name: each for name, value in given.items() if isinstance(each := as_mapping(value), Mapping)}
     _set_signs(signs, {name: value for name, value in given.items() if name not in by_output}, runs)
     for name, directions in by_output.items():
-        _set_signs(signs[position(name, runs.outputs, "output")], directions, runs)
+        _set_signs(signs[find_position(name, runs.outputs, "output")], directions, runs)
     return signs if signs.any() else None
 
 
 def _set_signs(signs: np.ndarray, directions: Mapping[Any, Any], runs: Runs) -> None:
     for name, sign in directions.items():
-        j = position(name, [each.name for each in runs.inputs], "input")
+        j = find_position(name, [each.name for each in runs.inputs], "input")
         if not isinstance(sign, Real) or isinstance(sign, bool) or sign not in (1, 0, -1):
             raise LocumError(f"monotone[{name!r}] must be +1 (rising) or -1 (falling), not {sign!r}.")
         if runs.inputs[j].categories:

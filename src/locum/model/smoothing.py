@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.columns import as_mapping, position
+from locum.data.columns import as_mapping
 from locum.data.runs import subsample
-from locum.errors import LocumError, listing, notify
+from locum.errors import LocumError, find_position, listing, notify
 from locum.model.building import build_quietly
 from locum.model.model import Model
 from locum.model.progress import Progress
@@ -61,7 +61,7 @@ def _read_levels(given: Any, model: Model) -> Vector:
     if isinstance(given, Mapping):
         levels = [0.0] * count
         for name, level in given.items():
-            levels[position(name, model.input_names, "input")] = level
+            levels[find_position(name, model.input_names, "input")] = level
     if len(levels) != count or not all(isinstance(level, Real) and 0 <= float(level) <= 1 for level in levels):
         raise LocumError(
             f"A smoothing level lies from 0 to 1: one number, or one for each of "

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from locum.data.columns import as_mapping, position
-from locum.errors import LocumError, named_rows
+from locum.data.columns import as_mapping
+from locum.errors import LocumError, find_position, named_rows
 from locum.forms import Form, Record, chain, register
 from locum.forms.elementwise import FLOOR, IDENTITY, elementwise
 from locum.inputs.names import is_pandas
@@ -52,7 +52,7 @@ def read_bounds(given: Any, outputs: Sequence[str]) -> Bounds | None:
     given = given.to_dict("list") if is_pandas(given, "DataFrame") else given
     if isinstance(given := given if isinstance(given, tuple) else as_mapping(given), Mapping):
         for name, pair in given.items():
-            table[position(name, outputs, "output")] = _pair(pair, f"The bounds of {name!r}")
+            table[find_position(name, outputs, "output")] = _pair(pair, f"The bounds of {name!r}")
     elif _listed(given) and len(given) == len(outputs) and any(map(_listed, given)):
         table[:] = [_pair(pair, f"The bounds of {n!r}") for n, pair in zip(outputs, given, strict=True)]
     else:
