@@ -2,7 +2,7 @@
 
 Each stage keeps its results in the folder that `LOCUM_RESULTS` names (by default `build/`), so the slow peers
 need to run only once. Peers get inputs scaled to the unit cube, standardised outputs and, on noisy cases,
-their noise option.
+their noise option. libKriging needs an older Python: see libkriging_peer.py.
 """
 
 import json
@@ -13,6 +13,7 @@ import warnings
 from itertools import chain
 from pathlib import Path
 
+import libkriging_peer
 import numpy as np
 import pandas as pd
 from cases import rough_cases, simulator_cases
@@ -42,10 +43,7 @@ def smt_kriging(x, y, queries, noisy):
 
 
 def libkriging(x, y, queries, noisy):
-    import pylibkriging
-
-    model = pylibkriging.Kriging(y, x, "matern5_2", noise="nugget" if noisy else None)
-    return model.predict(queries, False, False, False)[0]
+    return libkriging_peer.fit_and_predict(x, y, queries, "matern5_2", noisy)[0]
 
 
 def egobox_gp(x, y, queries, noisy):
@@ -114,6 +112,8 @@ def run_peers(case):
     for peer, logs in [*((peer, False) for peer in peers), (sklearn_gp, True)]:
         if peer is smt_kriging and case.x.size > 2000:
             continue  # it would take minutes
+        if peer is libkriging and not libkriging_peer.PYTHON:
+            continue
         try:
             errors[peer.__name__ + "_logs" * logs] = rrms(scaled(peer, case, logs), case.y_test)
         except Exception as error:  # noqa: BLE001  (a peer that fails has no score on this case)
@@ -144,6 +144,8 @@ def stage(name, run):
 
 def report():
     ours, peers = (pd.read_json(RESULTS / f"{name}.json", orient="index") for name in ("locum", "peers"))
+    if "libkriging" not in peers:
+        print(libkriging_peer.LEFT_OUT)
     peers["best"] = peers.min(axis=1)
     gains = peers.clip(lower=FLOOR).div(ours.rrms.clip(lower=FLOOR), axis=0)
     group = ours.index.str.split("-").str[0]
@@ -184,4 +186,6 @@ def draw(ours, best, group):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for name in sys.argv[1:] or ["peers", "locum", "report"]:
+        if name == "peers" and not libkriging_peer.PYTHON:
+            print(libkriging_peer.LEFT_OUT)
         report() if name == "report" else stage(name, {"peers": run_peers, "locum": run_locum}[name])

@@ -6,6 +6,7 @@ import sys
 import time
 import warnings
 
+import libkriging_peer
 import numpy as np
 from scipy.linalg import lapack
 from timing import rrms, seconds, show
@@ -35,19 +36,19 @@ def ours(x, y, kernel):
 
 def fit():
     """The squared-exponential kernel, which both sides define alike, with a constant trend."""
-    import pylibkriging
-
+    if not libkriging_peer.PYTHON:
+        print(libkriging_peer.LEFT_OUT)
     x_test, y_test = sample(2000, 1)
     for rows in (100, 400, 1000, 2000):
         x, y = sample(rows)
-        models = {}
-        mine = seconds(lambda x=x, y=y, m=models: m.update(ours=ours(x, y, "squared_exponential")), budget=8)
-        peer = seconds(lambda x=x, y=y, m=models: m.update(peer=pylibkriging.Kriging(y, x, "gauss")))
-        errors = (
-            rrms(models["ours"](x_test), y_test),
-            rrms(models["peer"].predict(x_test, False, False, False)[0], y_test),
-        )
-        show(f"GP fit, {rows} × {INPUTS}", mine, "libKriging", peer, "RRMS {:.2g} against {:.2g}".format(*errors))
+        models, task = [], f"GP fit, {rows} × {INPUTS}"
+        mine = seconds(lambda x=x, y=y, m=models: m.append(ours(x, y, "squared_exponential")), budget=8)
+        error = f"RRMS {rrms(models[-1](x_test), y_test):.2g}"
+        if libkriging_peer.PYTHON:
+            predicted, theirs = libkriging_peer.fit_and_predict(x, y, x_test, "gauss", repeats=5)
+            show(task, mine, "libKriging", theirs, f"{error} against {rrms(predicted, y_test):.2g}")
+        else:
+            print(f"{task}: {mine:.3g} s, {error}")
 
 
 def predictors(x, y):
