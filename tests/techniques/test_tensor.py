@@ -184,10 +184,27 @@ def test_levels_spaced_by_decades_do_not_make_it_swing(share, noise):
     x, queries = RANDOM(0).permutation(grid(6, 8))[: int(48 * share)], QUERIES[:, :2].copy()
     x[:, 0], queries[:, 0] = 1e5 ** x[:, 0], 1e5 ** queries[:, 0]
     y = drag(x) + RANDOM(1).normal(0, noise, len(x))
+    model = locum.fit(x, y, "tensor", cv=None)
+    assert details(model)["logs"] == ["x0"] and model.validate(queries, drag(queries)).rrms < 0.05
     with pytest.warns(locum.LocumWarning, match="'x0' are too uneven"):
-        model = locum.fit(x, y, "tensor", cv=None)
-    assert model.validate(queries, drag(queries)).rrms < 0.15
-    assert locum.fit(x, y, "tensor", cv=None, transform=["x0"]).validate(queries, drag(queries)).rrms < 0.05
+        without_logs = locum.fit(x, y, "tensor", cv=None, transform=None)
+    assert without_logs.validate(queries, drag(queries)).rrms < 0.15
+
+
+def test_a_polynomial_on_levels_spaced_by_ratios_takes_no_log():
+    x = np.array([[load, t] for load in (1, 2, 5, 10, 20, 50) for t in np.linspace(0, 1, 4)])
+    model = locum.fit(x, x[:, 0] ** 2 * (1 + x[:, 1]), "tensor", cv=None)
+    assert model.predict([[35, 0.5]]) == pytest.approx(35**2 * 1.5)
+
+
+def test_several_kernel_bases_together_keep_their_accuracy():
+    def response(x):
+        return np.sin(3 * x[:, 0] + x[:, 1]) * (1 + x[:, 2] ** 2)
+
+    x = grid(7, 6, 5)
+    model = locum.fit(x, response(x), locum.Tensor(basis="gp"), cv=None)
+    np.testing.assert_allclose(model.predict(x), response(x), atol=1e-7)
+    assert error(model, response) < 1e-3
 
 
 def test_a_long_axis():
@@ -195,3 +212,12 @@ def test_a_long_axis():
     x = np.delete(x, RANDOM(0).choice(len(x), 100, replace=False), axis=0)
     model = locum.fit(x, np.sin(90 * x[:, 0]) * x[:, 1], "tensor", cv=None)
     assert error(model, lambda x: np.sin(90 * x[:, 0]) * x[:, 1]) < 1e-7
+
+
+@pytest.mark.parametrize("others", [1, 3])
+def test_noise_along_a_long_axis_is_smoothed_away(others):
+    x = grid(2000, 3)[:, : 1 + (others > 1)][:: 3 // others]
+    truth = np.sin(9 * x[:, 0]) + x[:, -1]
+    model = locum.fit(x, truth + RANDOM(0).normal(0, 0.1, len(x)), "tensor", cv=None)
+    assert np.std(model.predict(x) - truth) < 0.02
+    assert np.median(model.std(x, noise=True)) == pytest.approx(0.1, rel=0.1)

@@ -139,7 +139,7 @@ def ranked_transforms(technique: Technique, runs: Runs, job: Job) -> list[tuple[
     """The job with each choice of logs and its score, the best first, as judged by quick fits to a few rows."""
     candidates = transform_candidates(runs) if technique.tries_transforms or job.try_transforms else []
     if len(candidates) < 2 or job.out_of_time():
-        return [(0.0, replace(job, transform=Transform()))]
+        return [(0.0, replace(job, transform=technique.default_transform(runs)))]
     scout = technique.scout()
     few = runs.take(job.subsample(len(runs), max(_SCOUT_ROWS, 10 * len(runs.inputs)) // (1 + (job.effort == 1))))
     if any(not scout.can(request) for request in requests_of(few, job)):

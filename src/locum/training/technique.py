@@ -121,6 +121,10 @@ class Technique:
         """The fewest distinct rows that it fits, given the number of inputs that vary."""
         return 2
 
+    def default_transform(self, runs: Runs) -> Transform:
+        """The logs to take where the user names none and none are tried."""
+        return Transform()
+
     def scout(self) -> Technique:
         """The technique whose quick fits decide whether to take logs."""
         return self

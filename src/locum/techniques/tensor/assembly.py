@@ -34,7 +34,7 @@ class Layout:
 
 
 def expanded(layout: Layout, table: np.ndarray) -> Form:
-    """Solved directly, axis by axis (de Boor 1979)."""
+    """The interpolant of a table of values, solved for axis by axis (de Boor 1979)."""
     for axis, basis in enumerate(layout.bases):
         table = each_line(basis.coefficients, table, axis)
     return _product(layout, table)
@@ -49,7 +49,7 @@ def _product(layout: Layout, coefficients: np.ndarray) -> Form:
 
 
 def monotone(layout: Layout, table: np.ndarray, weights: np.ndarray, signs: Sequence[int]) -> Form:
-    """Rising or falling along each factor with a sign, for one output.
+    """For one output, an interpolant that rises or falls along each factor that has a sign.
 
     Those factors get Hermite splines whose control values rise (Fritsch and Carlson 1980). The control values
     are expanded in the other factors' bases, which may dip between nodes, so each query takes their running
@@ -63,13 +63,13 @@ def monotone(layout: Layout, table: np.ndarray, weights: np.ndarray, signs: Sequ
     lifted = running(net.reshape(-1, running.n_in))
     # Splines are never negative within the grid, so rising coefficients need no check at each query.
     splines = len(ordered) > 1 and all(isinstance(basis, Spline) for basis in layout.bases)
-    settled = not others or (splines and abs(lifted - net.reshape(lifted.shape)).max() < 1e-12)
-    direct = others + ordered if settled else ordered
+    already_monotone = not others or (splines and abs(lifted - net.reshape(lifted.shape)).max() < 1e-12)
+    direct = others + ordered if already_monotone else ordered
     gains = np.array([signs[k] or 1 for k in direct])
     rising = elementwise(layout.inputs, sources=[layout.columns[k][0] for k in direct], gain=gains)
     low, high = np.array([axes[k].pieces.breaks[[0, -1]] for k in direct]).T
     held = rising if len(direct) == 1 else chain(rising, clamped(low, high))
-    if settled:
+    if already_monotone:
         inside = chain(held, TensorProduct(tuple(axes[k] for k in direct), lifted.reshape(1, -1)))
     else:
         controls = chain(_product(layout.only(others), net), running)
@@ -103,6 +103,7 @@ def _control_net(
 
 
 def _isotonic(lines: Matrix, weights: Matrix) -> Matrix:
+    """The nearest rising values to each column."""
     from scipy.optimize import isotonic_regression
 
     lines = lines.copy()

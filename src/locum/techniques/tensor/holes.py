@@ -26,7 +26,7 @@ class Filled:
 
 
 def fill_holes(table: np.ndarray, seen: Mask, bases: Sequence[Basis], job: Job) -> Filled:
-    """The penalty's order rises for as long as it predicts some hidden runs better."""
+    """The table with its holes filled. The penalty's order rises for as long as it predicts some hidden runs better."""
     holes = int((~seen).sum())
     if not holes:
         return Filled(table, np.zeros(seen.shape))
@@ -36,7 +36,7 @@ def fill_holes(table: np.ndarray, seen: Mask, bases: Sequence[Basis], job: Job) 
     fewer = seen.copy()
     fewer.flat[hidden] = False
     fills, errors = [], []
-    for filled in _ladder(rest * fewer[..., None], fewer, bases, job):
+    for filled in _by_rising_order(rest * fewer[..., None], fewer, bases, job):
         fills.append(filled)
         errors.append(np.mean((filled - rest).reshape(seen.size, -1)[hidden] ** 2))
         if len(errors) > 1 and (errors[-1] > 0.95 * errors[-2] or job.out_of_time()):
@@ -44,8 +44,8 @@ def fill_holes(table: np.ndarray, seen: Mask, bases: Sequence[Basis], job: Job) 
     best = len(errors) - 1 - int(errors[-1] > 0.95 * errors[-2])
     filled = _least_rough(np.where(seen[..., None], rest, fills[best]), seen, bases, _ORDERS[best], job)
     # The last two orders disagree most deep in a hole, which the hidden runs alone would not show.
-    doubt = ((fills[-1] - fills[-2]) ** 2).mean(axis=-1)
-    variance = errors[best] * (0.5 + 0.5 * doubt / (doubt.flat[hidden].mean() + 1e-30)) * ~seen
+    disagreement = ((fills[-1] - fills[-2]) ** 2).mean(axis=-1)
+    variance = errors[best] * (0.5 + 0.5 * disagreement / (disagreement.flat[hidden].mean() + 1e-30)) * ~seen
     return Filled(np.where(seen[..., None], table, filled + plane), variance, _ORDERS[best])
 
 
@@ -56,7 +56,7 @@ def conjugate_gradients(
     tolerance: float,
     steps: int,
 ) -> np.ndarray:
-    """SciPy's, on arrays shaped like `side`. Stopping early leaves ill-determined directions at zero."""
+    """SciPy's solver, on arrays shaped like the right-hand `side`. Stopping early leaves weak directions at zero."""
     from scipy.sparse.linalg import LinearOperator, cg
 
     def operator(work: Callable[[np.ndarray], np.ndarray]) -> Any:
@@ -78,8 +78,8 @@ def _plane(table: np.ndarray, seen: Mask, bases: Sequence[Basis]) -> np.ndarray:
     return plane
 
 
-def _ladder(table: np.ndarray, seen: Mask, bases: Sequence[Basis], job: Job) -> Iterator[np.ndarray]:
-    """Each order starts from the one below, whose system is far better conditioned."""
+def _by_rising_order(table: np.ndarray, seen: Mask, bases: Sequence[Basis], job: Job) -> Iterator[np.ndarray]:
+    """The filled table for each order. Each starts from the one below, whose system is far better conditioned."""
     table = _least_rough(table, seen, bases, 1, job)
     for order in _ORDERS:
         table = _least_rough(table, seen, bases, order, job)
@@ -87,9 +87,10 @@ def _ladder(table: np.ndarray, seen: Mask, bases: Sequence[Basis], job: Job) -> 
 
 
 def _least_rough(start: np.ndarray, seen: Mask, bases: Sequence[Basis], order: int, job: Job) -> np.ndarray:
+    """The table that keeps the runs and has the least penalty, by conjugate gradients from `start`."""
     penalties, holes = _penalties(start, seen, bases, order), np.flatnonzero(~seen)
 
-    def pull(table: np.ndarray) -> Matrix:
+    def penalty_gradient(table: np.ndarray) -> Matrix:
         total = along(penalties[0], table, 0)
         for axis in range(1, len(penalties)):
             total += along(penalties[axis], table, axis)
@@ -102,7 +103,9 @@ def _least_rough(start: np.ndarray, seen: Mask, bases: Sequence[Basis], order: i
 
     precondition = _preconditioner(penalties, np.unravel_index(holes, seen.shape), seen.shape)
     steps = 5 if len(holes) <= _DIRECT else 40 * order * job.effort
-    change = conjugate_gradients(lambda v: pull(placed(v)), -pull(start), precondition, 1e-7, steps)
+    change = conjugate_gradients(
+        lambda v: penalty_gradient(placed(v)), -penalty_gradient(start), precondition, 1e-7, steps
+    )
     return start + placed(change)
 
 
@@ -125,6 +128,7 @@ def _penalties(table: np.ndarray, seen: Mask, bases: Sequence[Basis], order: int
 def _preconditioner(
     penalties: Sequence[Any], places: Sequence[IntVector], shape: tuple[int, ...]
 ) -> Callable[[Matrix], Matrix]:
+    """The Cholesky factor of the holes' system if they are few, and else its diagonal."""
     from scipy.linalg import cho_factor, cho_solve
 
     diagonal: Vector = np.sum([each.diagonal()[at] for each, at in zip(penalties, places, strict=True)], 0)

@@ -1,4 +1,4 @@
-"""Smoothing a table by a product of penalised splines, one for each factor (Xiao, Li and Ruppert 2013)."""
+"""The sandwich smoother: a product of penalised splines, one for each factor (Xiao, Li and Ruppert 2013)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,14 +36,14 @@ class Smoother:
         """The same penalty with a weight for each node, by conjugate gradients from the unweighted fit."""
         root, weights = np.sqrt(self.kept), weights[..., None]
 
-        def pulled(values: np.ndarray) -> np.ndarray:
+        def projected(values: np.ndarray) -> np.ndarray:
             return root * along_all(self.vectors, weights * values)
 
         def times(z: np.ndarray) -> np.ndarray:
-            return pulled(self._back(root * z)) + (1 - self.kept) * z
+            return projected(self._back(root * z)) + (1 - self.kept) * z
 
         start = root * along_all(self.vectors, table)
-        change = conjugate_gradients(times, pulled(table) - times(start), lambda z: z, 1e-5, 200)
+        change = conjugate_gradients(times, projected(table) - times(start), lambda z: z, 1e-5, 200)
         return self._back(root * (start + change))
 
     def scaled(self, strength: float) -> Smoother:
@@ -71,7 +71,7 @@ def smoothed(table: np.ndarray, weights: np.ndarray, bases: Sequence[Basis], job
 
 
 def by_gcv(table: np.ndarray, bases: Sequence[Basis], order: int) -> Smoother:
-    """Each factor's strength in turn, by generalised cross-validation."""
+    """The smoother whose strength for each factor in turn is chosen by generalised cross-validation."""
     vectors, spectra = zip(*(basis.spectrum(order) for basis in bases), strict=True)
     squares = (along_all(vectors, table) ** 2).mean(axis=-1)
     penalties = [each / np.median(each[each > 0]) if each.any() else each for each in spectra]
@@ -82,10 +82,10 @@ def by_gcv(table: np.ndarray, bases: Sequence[Basis], order: int) -> Smoother:
         rough = spectra[axis][spectra[axis] > 0]
         tried = np.geomspace(1e-4 / rough.max(), 1e3 / rough.min(), 80)[:, None] * spectra[axis]
         lost = tried / (1 + tried)
-        misses = (lines @ (1 - kept) ** 2).sum() + 2 * lost @ (lines @ (kept - kept**2))
-        misses += lost**2 @ (lines @ kept**2)
-        spare = len(lines) * (1 - kept).sum() + lost.sum(axis=1) * kept.sum()
-        scores = squares.size * misses / spare**2
+        rss = (lines @ (1 - kept) ** 2).sum() + 2 * lost @ (lines @ (kept - kept**2))
+        rss += lost**2 @ (lines @ kept**2)
+        freedom = len(lines) * (1 - kept).sum() + lost.sum(axis=1) * kept.sum()
+        scores = squares.size * rss / freedom**2
         penalties[axis], score = tried[scores.argmin()], scores.min()
     return Smoother(vectors, tuple(penalties), score)
 
@@ -109,7 +109,7 @@ def is_noisy(table: np.ndarray, seen: np.ndarray, smoother: Smoother) -> bool:
 
 
 def _by_held_out_nodes(smoother: Smoother, table: np.ndarray, weights: np.ndarray, job: Job) -> Smoother:
-    """The overall strength where weights or holes leave the criterion above only a guide."""
+    """The smoother with its overall strength set on held-out nodes. Weights and holes make GCV only a guide."""
     runs = np.flatnonzero(weights)
     folds = [runs[rows] for rows in job.folds(len(runs), None, 8)][: max(4000 // len(runs), 1)]
     flat, errors = table.reshape(weights.size, -1), []

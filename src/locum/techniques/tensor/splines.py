@@ -1,4 +1,4 @@
-"""What the spline techniques share: differences, interpolation, and the error between nodes."""
+"""Splines in one input: divided differences, interpolation, and the interpolation error between nodes."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -43,6 +43,7 @@ def interpolant(nodes: Vector, lines: Matrix, degree: int = 3) -> Any:
 
 
 def clamped(low: Vector, high: Vector) -> Form:
+    """Each input held between its bounds."""
     floored = elementwise(len(low), FLOOR, knee=low, gain=-1.0)
     return chain(floored, elementwise(len(low), FLOOR, knee=-high, gain=-1.0))
 
@@ -94,6 +95,7 @@ def _pooling(nodes: Vector, most: float) -> tuple[Vector, Any]:
 
 
 def _tents(line: Line) -> Form:
+    """The remainder's node polynomial, as a tent on each interval that has its height at the midpoint."""
     places = np.interp(np.arange(2 * len(line.nodes) - 1) / 2, np.arange(len(line.nodes)), line.nodes)
     first = np.clip(np.arange(len(line.nodes) - 1) - (line.order - 1) // 2, 0, len(line.nodes) - line.order)
     heights = np.zeros(len(places))
@@ -104,6 +106,7 @@ def _tents(line: Line) -> Form:
 
 
 def _beyond(table: np.ndarray, lines: Sequence[Line], low: Vector, high: Vector) -> Form:
+    """The squared error of going on along a tangent, which grows with the fourth power of the distance."""
     curvatures = [_squared_differences(table, line, min(line.order, 2)).mean() + 1e-2 for line in lines]
     count = len(lines)
     past = elementwise(
