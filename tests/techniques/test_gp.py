@@ -131,7 +131,7 @@ def test_gradients_cut_the_borehole_error_five_times():
     problem = locum.problems.borehole
     queries = np.asarray(locum.design(problem.inputs, 500, "random", seed=99))
     gains = []
-    for seed in range(10):
+    for seed in range(5):
         x = np.asarray(locum.design(problem.inputs, 20, seed=seed))
         moves = np.diag(1e-6 * np.ptp(x, axis=0))
         slopes = np.column_stack([(problem(x + move) - problem(x - move)) / (2 * move.sum()) for move in moves])

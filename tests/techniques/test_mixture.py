@@ -1,6 +1,6 @@
 """Mixtures of experts: finding regimes, dividing large samples, and blending."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -123,3 +123,16 @@ def test_an_expert_with_no_say_is_not_evaluated():
     blend = Blend(Affine([[1.0]], [0.0]), Affine([[0.0]], [5.0]), Watched([[0.0]], [7.0]))
     assert blend(np.array([[-3.0], [-1.0], [0.0], [1.0]])).ravel().tolist() == [5, 5, 6, 7]
     assert seen == [0, 1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DisbelievesItsExtremes(ResponseSurface):
+    def fit(self, sample, job):
+        return replace(super().fit(sample, job), outliers=(int(sample.y.argmin()), int(sample.y.argmax())))
+
+
+def test_the_experts_outliers_are_given_as_rows_of_the_whole_sample():
+    x = points(200)
+    runs = quiet_fit(x, smooth(x), "response_surface", cv=None).runs
+    fit = train(locum.Mixture(expert=DisbelievesItsExtremes(), clusters=2), runs, Job(effort=1, transform=Transform()))
+    assert {runs.y.argmin(), runs.y.argmax()} < set(fit.outliers) and len(fit.outliers) <= 4

@@ -64,8 +64,8 @@ class GridPosterior(Derived):
         if not all(np.isfinite(matrix).all() for matrix in matrices):
             raise LocumError("This model has no error bar: its covariance matrix is not finite. Fit it again.")
         system = Kronecker.of(matrices, max(self.nugget, _RESOLUTION), self.holes)
-        kept = [np.flatnonzero(roots > _ROUNDING * roots[-1]) for roots in system.roots]
-        features = mixed(self.kernels, [each[:, k].T for each, k in zip(system.vectors, kept, strict=True)])
+        kept = [np.flatnonzero(eigenvalues > _ROUNDING * eigenvalues[-1]) for eigenvalues in system.eigenvalues]
+        features = mixed(self.kernels, [each[:, k].T for each, k in zip(system.eigenvectors, kept, strict=True)])
         axes, corner = [Axis(len(k)) for k in kept], np.ix_(*kept)
         known = chain(elementwise(features.n_out, SQUARE), TensorProduct.of(axes, 1 / system.diagonal[corner]))
         trend = scaled(TensorProduct.of(axes, system.explained[corner]), -1.0, np.linalg.inv(system.triangle)[0])

@@ -15,13 +15,14 @@ from locum.numerics.arrays import IntVector, Mask, Matrix, Vector
 _LOOSE = 2.1e-4
 _TIGHT = 1e-12
 
-# Empirical. Inputs are one factor if they show under this share of the pairs that chance would give.
-_TIED = 0.8
+# Empirical. Inputs form one factor if they show under this share of the pairs of levels that chance would give.
+_DEPENDENT = 0.8
 _ROWS_PER_LEVEL = 1.5
 
 
 class Factor(NamedTuple):
-    """Columns that vary together, and each row's level among the `size` that they take, in rising order."""
+    """Columns that vary together. They take `size` combinations of values, or levels, numbered in rising order;
+    `levels` has each row's number."""
 
     columns: tuple[int, ...]
     levels: IntVector
@@ -37,7 +38,8 @@ class Factor(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Each row is at a node of its own. `inputs` are the factors that single inputs would make."""
+    """The Cartesian product of the factors' levels, with each row at a node of its own. A node without a row is a
+    hole. `inputs` are the factors that single inputs would make."""
 
     factors: tuple[Factor, ...]
     inputs: tuple[Factor, ...]
@@ -107,14 +109,14 @@ def find_grid(x: Matrix, sources: Sequence[int] | None = None, least_fill: float
     sources = range(x.shape[1]) if sources is None else sources
     varying = [j for j, column in enumerate(x.T) if column[0] != column[-1] or (column != column[0]).any()]
     alone = len({sources[j] for j in varying}) == 1
-    readings = []
+    candidates = []
     for j in varying:
-        readings.append(_readings(x[:, j].copy(), j, len(x) / (1 if alone else _ROWS_PER_LEVEL)))
-        if not readings[-1]:
+        candidates.append(_candidate_levels(x[:, j].copy(), j, len(x) / (1 if alone else _ROWS_PER_LEVEL)))
+        if not candidates[-1]:
             return None
-    if not readings or not np.isfinite(x).all():
+    if not candidates or not np.isfinite(x).all():
         return None
-    for columns in _choices(readings):
+    for columns in _combinations_to_try(candidates):
         by_source = [[c for c in columns if sources[c.columns[0]] == s] for s in dict.fromkeys(sources)]
         inputs = [joined(group) for group in by_source if group]
         if joined(inputs).size < len(x):
@@ -127,8 +129,8 @@ def find_grid(x: Matrix, sources: Sequence[int] | None = None, least_fill: float
 
 def repeated_levels(x: Matrix, columns: Sequence[int]) -> list[Factor]:
     """The levels of those of the varying `columns` that have two rows or more for each, on average."""
-    readings = (_readings(x[:, j].copy(), j, len(x) / 2) for j in columns)
-    return [each[-1] for each in readings if each]
+    candidates = (_candidate_levels(x[:, j].copy(), j, len(x) / 2) for j in columns)
+    return [each[-1] for each in candidates if each]
 
 
 def along(matrix: Any, table: np.ndarray, axis: int) -> np.ndarray:
@@ -141,7 +143,7 @@ def along(matrix: Any, table: np.ndarray, axis: int) -> np.ndarray:
 
 
 def each_line(work: Callable[[Matrix], Matrix], table: np.ndarray, axis: int) -> np.ndarray:
-    """`work` on the matrix whose columns are the lines of `table` along `axis`."""
+    """`work` applied to the unfolded table, and its result folded back."""
     others = table.shape[:axis] + table.shape[axis + 1 :]
     return np.moveaxis(work(unfolded(table, axis)).reshape(-1, *others), 0, axis)
 
@@ -154,6 +156,7 @@ def along_all(matrices: Sequence[Any], table: np.ndarray) -> np.ndarray:
 
 
 def unfolded(table: np.ndarray, axis: int) -> Matrix:
+    """The matrix whose columns are the lines of `table` along `axis`."""
     return np.moveaxis(table, axis, 0).reshape(table.shape[axis], -1)
 
 
@@ -172,31 +175,34 @@ def _means(values: Vector, factor: Factor) -> Vector:
     return some + np.bincount(factor.levels, offsets) / np.bincount(factor.levels) if offsets.any() else some
 
 
-def _readings(values: Vector, column: int, most: float) -> list[Factor]:
-    """Up to `most` levels of a column: with rows off their nodes, if it can be read so, and to rounding."""
+def _candidate_levels(values: Vector, column: int, most: float) -> list[Factor]:
+    """The ways to group a column's values into at most `most` levels: first allowing rows to be slightly off their
+    nodes, and then allowing only for rounding."""
     distinct = np.unique(values)
     gaps, reach = np.diff(distinct), distinct[-1] - distinct[0]
-    readings: list[Factor] = []
+    candidates: list[Factor] = []
     if np.count_nonzero(gaps > _LOOSE * reach) >= most:
-        return readings
+        return candidates
     for tolerance in (_LOOSE * reach, _TIGHT * reach):
         parted = gaps > tolerance
         lows, highs = distinct[np.append(True, parted)], distinct[np.append(parted, True)]
         chained = tolerance > _TIGHT * reach and (highs - lows).max() > tolerance
-        if len(lows) <= most and not chained and not (readings and readings[0].size == len(lows)):
-            readings.append(Factor((column,), np.searchsorted(lows, values, "right") - 1, len(lows)))
-    return readings
+        if len(lows) <= most and not chained and not (candidates and candidates[0].size == len(lows)):
+            candidates.append(Factor((column,), np.searchsorted(lows, values, "right") - 1, len(lows)))
+    return candidates
 
 
-def _choices(readings: list[list[Factor]]) -> Iterator[list[Factor]]:
-    """Levels that crowd together are either one node or, as on a logarithmic axis, several."""
-    yield [each[0] for each in readings]
-    if any(len(each) > 1 for each in readings):
-        yield [each[-1] if np.bincount(each[-1].levels).min() > 1 else each[0] for each in readings]
-        yield [each[-1] for each in readings]
+def _combinations_to_try(candidates: list[list[Factor]]) -> Iterator[list[Factor]]:
+    """One candidate for each column. Values that crowd together are one level or, as on a log axis, several."""
+    yield [each[0] for each in candidates]
+    if any(len(each) > 1 for each in candidates):
+        yield [each[-1] if np.bincount(each[-1].levels).min() > 1 else each[0] for each in candidates]
+        yield [each[-1] for each in candidates]
 
 
 def joined(factors: Sequence[Factor]) -> Factor:
+    """One factor, whose levels are the combinations of theirs that occur."""
+
     def pair(a: Factor, b: Factor) -> Factor:
         codes = a.levels * b.size + b.levels
         if a.size * b.size > 8 * len(codes):
@@ -216,9 +222,9 @@ def _full(inputs: list[Factor]) -> list[Factor] | None:
     groups: list[Factor] = []
     for each in inputs:
         crossed = [joined([group, each]).size == group.size * each.size for group in groups]
-        tied = [group for group, free in zip(groups, crossed, strict=True) if not free]
+        dependent = [group for group, free in zip(groups, crossed, strict=True) if not free]
         groups = [group for group, free in zip(groups, crossed, strict=True) if free]
-        groups.append(joined([*tied, each]))
+        groups.append(joined([*dependent, each]))
     if len(groups) < 2:
         return None
     # Inputs may cross in pairs and yet not all together, as in a fractional factorial.
@@ -229,7 +235,8 @@ def _full(inputs: list[Factor]) -> list[Factor] | None:
 
 
 def tied_together(inputs: list[Factor], least: int = 2) -> list[Factor]:
-    """Factors with holes: the most closely tied are merged, while any are tied and `least` would remain."""
+    """The factors of an incomplete grid. The two that depend most on each other are merged, for as long as any
+    do and `least` factors would remain."""
     factors = {each.columns: each for each in inputs}
     shares: dict[tuple[tuple[int, ...], ...], float] = {}
     while len(factors) > least:
@@ -240,7 +247,7 @@ def tied_together(inputs: list[Factor], least: int = 2) -> list[Factor]:
                 by_chance = -possible * math.expm1(-rows / possible)
                 shares[a, b] = joined([factors[a], factors[b]]).size / by_chance
         closest = min(pairs, key=shares.__getitem__)
-        if shares[closest] >= _TIED:
+        if shares[closest] >= _DEPENDENT:
             break
         merged = joined([factors.pop(columns) for columns in closest])
         factors[merged.columns] = merged

@@ -43,7 +43,8 @@ class IndexSet:
         return total
 
     def _shapes(self, able: list[int], top: int, room: float, placed: int) -> Iterator[int]:
-        """For each falling list of degrees up to `top` that fits in `room`, its number of placements."""
+        """For each falling list of degrees up to `top` whose q-th powers fit in `room`, the number of ways to give
+        them to inputs. `able[k]` inputs allow degree k, and `placed` inputs are taken."""
         yield 1
         for k in range(1, top + 1):
             most = min(int(room / k**self.q), self._order - placed, able[k] - placed)
@@ -72,14 +73,15 @@ class IndexSet:
         return indices[np.argsort(norms(indices, self.q).round(9), kind="stable")]
 
     def contains(self, indices: IntMatrix) -> Mask:
+        """Which of the multi-indices are members."""
         low_order = np.count_nonzero(indices, axis=1) <= self._order
         sizes = indices.sum(axis=1) if self.q == 1 else norms(indices, self.q)
         return low_order & (sizes <= self.degree * _ROUNDING) & (indices <= self.highest).all(axis=1)
 
-    def neighbours(self, parents: IntMatrix, known: IntVector, promise: Matrix, most: int) -> IntMatrix:
+    def neighbours(self, parents: IntMatrix, known: IntVector, priority: Matrix, most: int) -> IntMatrix:
         """The members one degree below, or one or two above, a parent in one input, without the `known` keys.
 
-        If there are over `most`, those stay with the greatest total `promise`, (parents, inputs).
+        If there are over `most`, those stay with the greatest total `priority`, (parents, inputs).
         """
         inputs, steps = np.divmod(np.arange(3 * parents.shape[1]), 3)
         steps = np.array([1, 2, -1])[steps]
@@ -90,7 +92,7 @@ class IndexSet:
         known = np.sort(known)
         new = np.flatnonzero(np.searchsorted(known, reached) == np.searchsorted(known, reached, "right"))
         if len(new) > most:
-            total = np.bincount(which, promise[parent, inputs[move]] / np.abs(steps[move]))
+            total = np.bincount(which, priority[parent, inputs[move]] / np.abs(steps[move]))
             new = new[np.argsort(-total[new].astype(np.float32), kind="stable")[:most]]
         parent, move = parent[first[new]], move[first[new]]
         found = parents[parent]
@@ -122,6 +124,7 @@ def keys(indices: IntMatrix) -> IntVector:
 
 @cache
 def unit_keys(inputs: int) -> IntVector:
+    """The key of degree 1 in each input."""
     return np.random.default_rng(0).integers(-(2**63), 2**63, inputs)
 
 

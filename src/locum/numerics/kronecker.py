@@ -18,23 +18,24 @@ class Kronecker:
     then one for their columns.
     """
 
-    roots: tuple[Vector, ...]
-    vectors: tuple[Matrix, ...]
+    eigenvalues: tuple[Vector, ...]
+    eigenvectors: tuple[Matrix, ...]
     diagonal: np.ndarray
     explained: np.ndarray
     triangle: Matrix
 
     @staticmethod
     def of(matrices: Sequence[Matrix], nugget: float, holes: IntVector) -> Kronecker:
-        roots, vectors = zip(*map(np.linalg.eigh, matrices), strict=True)
-        roots = tuple(np.maximum(each, 0.0) for each in roots)
-        diagonal = outer(roots)[..., None] + nugget
+        """From each factor's kernel matrix. `holes` are the flat positions of the nodes without a run."""
+        eigenvalues, eigenvectors = zip(*map(np.linalg.eigh, matrices), strict=True)
+        eigenvalues = tuple(np.maximum(each, 0.0) for each in eigenvalues)
+        diagonal = outer(eigenvalues)[..., None] + nugget
         trend = np.ones((1, 1 + len(holes)))
-        for each, levels in zip(vectors, np.unravel_index(holes, diagonal.shape[:-1]), strict=True):
+        for each, levels in zip(eigenvectors, np.unravel_index(holes, diagonal.shape[:-1]), strict=True):
             trend = trend[..., None, :] * np.column_stack([each.sum(axis=0), each[levels].T])
         spread = np.sqrt(diagonal)
         basis, triangle = np.linalg.qr((trend[0] / spread).reshape(-1, trend.shape[-1]))
-        return Kronecker(roots, vectors, diagonal, basis.reshape(trend.shape[1:]) / spread, triangle)
+        return Kronecker(eigenvalues, eigenvectors, diagonal, basis.reshape(trend.shape[1:]) / spread, triangle)
 
     @property
     def half_log_determinant(self) -> float:
@@ -42,7 +43,8 @@ class Kronecker:
         return float(0.5 * np.log(self.diagonal).sum() + np.log(abs(self.triangle.diagonal())).sum())
 
     def rotated(self, table: np.ndarray) -> np.ndarray:
-        return along_all([each.T for each in self.vectors], table)
+        """A table of values at the nodes, in the eigenvectors of K."""
+        return along_all([each.T for each in self.eigenvectors], table)
 
     def solve(self, rotated: np.ndarray) -> tuple[np.ndarray, Matrix]:
         """`K⁻¹(y − Hβ)`, and `Rβ` for the trend's generalised least-squares coefficients β."""
@@ -50,27 +52,27 @@ class Kronecker:
         trend = explained.T @ rotated.reshape(len(explained), -1)
         return rotated / self.diagonal - (explained @ trend).reshape(rotated.shape), trend
 
-    def left_out_squares(self, weights: np.ndarray, axis: int) -> Vector:
+    def leave_level_out(self, weights: np.ndarray, axis: int) -> Vector:
         """For each level of a factor, the mean squared error when the other levels predict it, with the trend
-        held. That block of K⁻¹ is diagonal in the other factors' eigenvectors."""
-        vectors = self.vectors[axis]
-        misses = along(vectors, weights, axis) / along(vectors**2, 1 / self.diagonal, axis)
-        return unfolded(misses**2, axis).mean(axis=1)
+        held. This is Dubrule's formula, whose block of K⁻¹ is here diagonal in the other factors' eigenvectors."""
+        eigenvectors = self.eigenvectors[axis]
+        residuals = along(eigenvectors, weights, axis) / along(eigenvectors**2, 1 / self.diagonal, axis)
+        return unfolded(residuals**2, axis).mean(axis=1)
 
-    def other_roots(self, axis: int) -> np.ndarray:
+    def other_eigenvalues(self, axis: int) -> np.ndarray:
         """The product of the eigenvalues of all factors but one, shaped to multiply a table."""
-        return outer([np.ones(1) if k == axis else each for k, each in enumerate(self.roots)])[..., None]
+        return outer([np.ones(1) if k == axis else each for k, each in enumerate(self.eigenvalues)])[..., None]
 
     def compressed(self, weights: np.ndarray, tolerance: float) -> tuple[list[Matrix], np.ndarray]:
         """`Σ weights · φ₁ ⊗ φ₂ ⊗ …` as a small core times mixtures of each factor's φ (a truncated
         higher-order SVD), within an RMS `tolerance` at the nodes."""
-        allowed = tolerance**2 * weights.size / len(self.roots)
-        mixtures, core = [], weights * outer(self.roots)[..., None]
-        for axis, roots in enumerate(self.roots):
-            lines = unfolded(weights * self.other_roots(axis), axis)
-            left, sizes, right = np.linalg.svd(roots[:, None] * lines, full_matrices=False)
+        allowed = tolerance**2 * weights.size / len(self.eigenvalues)
+        mixtures, core = [], weights * outer(self.eigenvalues)[..., None]
+        for axis, eigenvalues in enumerate(self.eigenvalues):
+            lines = unfolded(weights * self.other_eigenvalues(axis), axis)
+            left, sizes, right = np.linalg.svd(eigenvalues[:, None] * lines, full_matrices=False)
             kept = max(int((np.cumsum(sizes[::-1] ** 2) > allowed).sum()), 1)
-            # This is left/roots, without dividing by eigenvalues that are all rounding.
+            # This is left/eigenvalues, without dividing by eigenvalues that are all rounding.
             mixtures.append(right[:kept] @ lines.T / np.maximum(sizes[:kept, None], 1e-300))
             core = along(left[:, :kept].T, core, axis)
         return mixtures, core

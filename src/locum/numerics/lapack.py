@@ -51,7 +51,7 @@ def invert_factorised(factor: Matrix) -> bool:
 
 
 def invert_triangle(factor: Matrix) -> bool:
-    """Replace the lower triangle by its own inverse. Halving it turns most of the work into products, which
+    """Replace the lower triangle by its own inverse. Recursive halving turns most of the work into products, which
     OpenBLAS does three times as fast as its own `trtri`."""
     stride, first = len(factor), _address(factor, (len(factor), len(factor)))
     leading, info = _integer(stride), ctypes.c_int()

@@ -20,7 +20,7 @@ _CHOLESKY_CONDITION = 1e3  # the normal equations square it; beyond this, Gram�
 class GrowingQR:
     """Orthonormal rows `q = inverse @ terms` for terms that arrive one block at a time.
 
-    This is Gram–Schmidt, done twice, on rows that carry their own coefficients along.
+    This is Gram–Schmidt with reorthogonalisation. Each row carries its coefficients along, which gives `inverse`.
     """
 
     def __init__(self, observations: int, capacity: int) -> None:
@@ -56,6 +56,7 @@ class GrowingQR:
         return kept
 
     def truncate(self, size: int) -> None:
+        """Keep only the first `size` rows."""
         self._rows[size : self.size] = 0.0
         self.size = size
 
@@ -81,6 +82,7 @@ class LeastSquares:
 
     @staticmethod
     def of(terms: Matrix) -> LeastSquares:
+        """By Cholesky's method if the terms are well conditioned, and else by Gram–Schmidt."""
         gram = terms @ terms.T
         if len(terms) <= terms.shape[1] and (inverse := inverse_cholesky(gram.copy())) is not None:
             quick = LeastSquares(terms, np.arange(len(terms)), gram, inverse)
@@ -110,7 +112,7 @@ class LeastSquares:
         return float(np.sqrt(np.linalg.norm(top) * np.linalg.norm(bottom)))
 
     def solve(self, targets: Matrix, size: int) -> Matrix:
-        """The coefficients of the first `size` terms, (size, outputs), with a step of refinement."""
+        """The coefficients of the first `size` terms, (size, outputs), with a step of iterative refinement."""
         terms, inverse = self.terms[:size], self.inverse[:size, :size]
 
         def once(right: Matrix) -> Matrix:

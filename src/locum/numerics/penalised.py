@@ -25,8 +25,8 @@ class Centred:
 
 
 def ridge_path(terms: Matrix, target: Vector, penalties: Vector) -> tuple[Matrix, Matrix]:
-    """For each penalty on the sum of squared coefficients: a column of coefficients, and one of exact
-    leave-one-out residuals, NaN where undefined."""
+    """For each penalty on the sum of squared coefficients, a column of coefficients and a column of exact
+    leave-one-out residuals, which are NaN where undefined. One SVD serves all penalties."""
     centred = Centred(terms, target)
     left, values, right = np.linalg.svd(centred.terms, full_matrices=False)
     real = values > 1e-10 * values[0]
@@ -66,7 +66,7 @@ def stepwise(terms: Matrix, target: Vector) -> IntVector:
     n, count = len(target), len(terms)
     rows = np.vstack([terms, target])
     table = rows @ rows.T
-    whole, held = table.diagonal().copy(), np.zeros(count, bool)
+    whole, included = table.diagonal().copy(), np.zeros(count, bool)
 
     def criterion(squares: Vector, size: IntVector) -> Vector:
         spare = np.maximum(n - size - 1, 1e-9)
@@ -77,13 +77,15 @@ def stepwise(terms: Matrix, target: Vector) -> IntVector:
         pivot, column = table[j, j], table[j].copy()
         table -= np.outer(column, column / pivot)
         table[j] = table[:, j] = column / abs(pivot)
-        table[j, j], held[j] = -1 / pivot, not held[j]
+        table[j, j], included[j] = -1 / pivot, not included[j]
         diagonal = table.diagonal()[:-1]
-        movable = (held | (diagonal > 1e-10 * whole[:-1])) & (np.arange(count) > 0)
+        movable = (included | (diagonal > 1e-10 * whole[:-1])) & (np.arange(count) > 0)
         squares = table[-1, -1] - table[-1, :-1] ** 2 / np.where(movable, diagonal, np.inf)
-        gains = criterion(table[-1, -1], held.sum()) - criterion(squares, held.sum() + np.where(held, -1, 1))
+        gains = criterion(table[-1, -1], included.sum()) - criterion(
+            squares, included.sum() + np.where(included, -1, 1)
+        )
         gains = np.where(movable, gains, 0.0)
         if gains.max() <= 1e-9:
             break
         j = first_greatest(gains)
-    return np.flatnonzero(held)
+    return np.flatnonzero(included)

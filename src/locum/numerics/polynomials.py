@@ -70,8 +70,10 @@ def jacobi(degree: int, p: float, q: float) -> Family:
 
 
 def stieltjes(degree: int, nodes: Matrix, weights: Vector) -> list[Family]:
-    """For any distributions, one from each row of `nodes`. A family ends early where its nodes are too few
-    for the recurrence to stay orthogonal."""
+    """The discretised Stieltjes procedure, for one distribution on each row of `nodes`.
+
+    A family ends early where its nodes are too few for the recurrence to stay orthogonal.
+    """
     root = np.sqrt(weights / weights.sum())
     mean = nodes @ root**2
     centred = nodes - mean[:, None]

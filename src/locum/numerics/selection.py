@@ -17,8 +17,8 @@ EXACT = 1e-26  # a mean square error, as a share of the target's, that is only r
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
-    """The chosen terms' positions, and their corrected leave-one-out mean square error, which flatters."""
+class Selection:
+    """The chosen terms' positions, and their corrected leave-one-out mean square error, which is optimistic."""
 
     members: IntVector
     error: float
@@ -27,8 +27,8 @@ class Choice:
 class Path:
     """A least-squares fit that gains and loses terms, and remembers the best set that it has held.
 
-    `strictness` multiplies a set's score by `exp(strictness · terms / observations)`, to allow for a wide
-    search. The path is done once its best error is down to `goal`.
+    A set's score is its error times `exp(strictness · terms / observations)`, which allows for the optimism of a
+    wide search. The path is done once its best error is down to `goal`.
     """
 
     def __init__(self, constant: Vector, target: Vector, most: int, goal: float = 0.0, strictness: float = 0.0) -> None:
@@ -38,7 +38,7 @@ class Path:
         self.factors = GrowingQR(len(target), self.most)
         self.members: list[int] = []
         self.residual, self._leverage, self._trace = target.copy(), np.zeros(len(target)), 0.0
-        self.best, self._best_score = Choice(np.zeros(1, int), np.inf), np.inf
+        self.best, self._best_score = Selection(np.zeros(1, int), np.inf), np.inf
         self.add([0], constant[None])
 
     @property
@@ -70,12 +70,13 @@ class Path:
         self.add(later, terms[later])
 
     def _score(self) -> None:
+        """Record the present set if it is the best so far. The correction is that of Chapelle et al. (2002)."""
         n, size = len(self.target), len(self.members)
-        misses = leave_one_out(self.residual, self._leverage, floor=1e-6)
-        error = float(misses @ misses) / max(n - size, 1) * (1 + self._trace)
+        held_out = leave_one_out(self.residual, self._leverage, floor=1e-6)
+        error = float(held_out @ held_out) / max(n - size, 1) * (1 + self._trace)
         score = error * np.exp(self.strictness * size / n)
         if self.best.error > self.goal and (score < self._best_score * (1 - 1e-9) or error <= self.goal):
-            self.best, self._best_score = Choice(np.array(self.members), error), score
+            self.best, self._best_score = Selection(np.array(self.members), error), score
 
 
 def first_greatest(scores: Vector) -> int:
@@ -92,8 +93,8 @@ def _standardised(terms: Matrix) -> Matrix:
     return centred
 
 
-def matching_pursuit(terms: Matrix, path: Path) -> Choice:
-    """Add the term most correlated with the residual (Pati, Rezaiifar and Krishnaprasad 1993)."""
+def matching_pursuit(terms: Matrix, path: Path) -> Selection:
+    """Orthogonal matching pursuit: add the term most correlated with the residual (Pati et al. 1993)."""
     standard = _standardised(terms)
     waiting = np.vecdot(standard, standard) > 0
     while not path.done and waiting.any():
@@ -103,8 +104,8 @@ def matching_pursuit(terms: Matrix, path: Path) -> Choice:
     return path.best
 
 
-def least_angle(terms: Matrix, path: Path, lasso: bool = False) -> Choice:
-    """Efron, Hastie, Johnstone and Tibshirani (2004). With `lasso`, a coefficient that reaches zero leaves.
+def least_angle(terms: Matrix, path: Path, lasso: bool = False) -> Selection:
+    """Least-angle regression (Efron et al. 2004). With `lasso`, a coefficient that reaches zero leaves.
 
     The members' correlations with the residual all have the size `level`. Moving by `step` along the
     equiangular direction lowers that by `step`, and every other correlation by `step · rate`.

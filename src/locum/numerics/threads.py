@@ -26,7 +26,7 @@ def _machine_cores() -> int:
 
 
 def cores() -> int:
-    """The cores this thread may use: `LOCUM_WORKERS` or all, but one inside work that is already spread."""
+    """The cores this thread may use: `LOCUM_WORKERS` or all, but only one inside work that already runs in parallel."""
     if getattr(_busy, "depth", 0):
         return 1
     setting = os.environ.get("LOCUM_WORKERS")

@@ -1,4 +1,4 @@
-"""The table itself."""
+"""A look-up table of the runs."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class Lookup(Strategy):
     """The stored outputs at a run's inputs, and NaN elsewhere. It keeps to the user's units, so that they
     come back to the last bit.
 
-    Args:
+    Attributes:
         tolerance: How far from a run a query may be, with each input's range as 1. The nearest run answers.
     """
 

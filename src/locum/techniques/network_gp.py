@@ -19,7 +19,7 @@ from locum.training.ensembles import row_precision
 from locum.training.stacking import blend
 
 _PROCESSES = (1, 2, 3, 4, 5)  # by effort, each on a network of its own
-_FEW, _LARGE = 10, 1000  # rows; from the second on, there is one process and no rival
+_FEW, _LARGE = 10, 1000  # rows; from the second on, one process is fitted, with no plain one beside it
 _MOST_TERMS = 12
 
 
@@ -29,7 +29,7 @@ class NetworkGP(Technique):
 
     Where held-out rows show that a process does better without the network, that one is blended in.
 
-    Args:
+    Attributes:
         kernel: As for `GP`.
         layers, units: As for `Network`.
     """
@@ -65,14 +65,14 @@ class NetworkGP(Technique):
         count = _PROCESSES[job.effort - 1] if len(sample) < _LARGE else 1
         members = sorted(ensemble.members, key=lambda member: -member.share)[:count]
         fits = [self._process(member.net, sample, quick.within(0.2)) for member in members]
-        # A process's own leave-one-out would flatter it, since its trend has seen every row.
+        # A process's own leave-one-out would be optimistic, since its trend has seen every row.
         held_out = np.empty(sample.y.shape)
         for held, net in ensemble.by_fold:
             held_out[held] = self._predict_fold(net, sample, quick.within(0.3), held)
         shares = np.array([member.share for member in members])
         fit = blend([replace(each, held_out=held_out) for each in fits], shares / shares.sum())
-        # Its variance takes the units as known, so the networks' own is added, as far as it is left.
-        left = min(np.mean((held_out - sample.y) ** 2) / ensemble.square, 1.0)
+        # Its variance takes the units as known, so the networks' own is added, for the share of error that remains.
+        left = min(np.mean((held_out - sample.y) ** 2) / ensemble.mse, 1.0)
         assert fit.variance is not None
         return replace(
             fit,
@@ -87,7 +87,7 @@ class NetworkGP(Technique):
         return GP(kernel=self.kernel, outliers=False)  # a sharp peak must not be taken for outliers
 
     def _plain(self, sample: Sample, job: Job) -> Fit:
-        """A process without the network, judged on the same folds: leave-one-out would favour it."""
+        """A process without the network, validated on the same folds: leave-one-out would favour it."""
         fit = self._gp().fit(sample, replace(job.within(0.5), held_out=False, effort=min(job.effort, 2)))
         quick = replace(job, effort=1, held_out=False, start={})
         held_out = np.empty(sample.y.shape)

@@ -20,7 +20,7 @@ _SLIVER = 1e-11  # a simplex's volume over that of a box with the same edges
 
 @dataclass(frozen=True, kw_only=True)
 class PiecewiseLinear(Technique):
-    """Linear between the runs. From their hull it goes on with the slope of their best plane."""
+    """Linear between the runs. Beyond their convex hull it goes on with the slope of their best plane."""
 
     name = "piecewise_linear"
     honours = frozenset({Request.EXACT, Request.JOINT})
@@ -51,7 +51,7 @@ class PiecewiseLinear(Technique):
 
 
 def _frame(x: Matrix) -> Form:
-    """Coordinates about the runs' centre, in the flat that they span, which tied inputs make smaller."""
+    """Coordinates about the runs' centre, in the subspace that they span, which collinear inputs make smaller."""
     centre = x.mean(axis=0)
     _, spreads, directions = np.linalg.svd(x - centre, full_matrices=False)
     spanned = directions[spreads > _FLAT * spreads[0]]
@@ -60,7 +60,7 @@ def _frame(x: Matrix) -> Form:
 
 
 def _segments(points: Matrix, values: Matrix, slopes: Vector) -> Form:
-    """In one dimension, with a piece of these slopes added at each end."""
+    """The interpolant in one dimension, with a piece of these slopes added at each end."""
     nodes, rows = np.unique(points[:, 0], return_index=True)
     axis = linear_basis(np.concatenate([[nodes[0] - 1], nodes, [nodes[-1] + 1]]))
     return TensorProduct.of([axis], np.vstack([values[rows[0]] - slopes, values[rows], values[rows[-1]] + slopes]))

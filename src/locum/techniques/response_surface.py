@@ -1,4 +1,4 @@
-"""The classical response surface: a polynomial of at most second degree, with a formula to read."""
+"""The classical response surface: a polynomial of at most second degree (Box and Wilson 1951)."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +12,11 @@ from locum.numerics.index_sets import IndexSet
 from locum.numerics.penalised import Centred, elastic_net_path, ridge_path, stepwise
 from locum.numerics.polynomials import Basis, legendre
 from locum.numerics.selection import refitted
+from locum.techniques.pce.bases import distinct_values
 from locum.techniques.pce.regression import (
     Regression,
     best_fit,
     category_caps,
-    distinct_values,
     one_level_each,
     ridge_priors,
     with_formula,
@@ -80,10 +80,10 @@ class ResponseSurface(Technique):
         ridge = penalty if self.solver == "ridge" else penalty * rows
         fit = Fit(
             form=regression.expansion(indices[kept], coefficients[:, None]),
-            variance=regression.leverage(indices[kept], error, ridge_priors(indices[kept], ridge)),
+            variance=regression.variance(indices[kept], error, ridge_priors(indices[kept], ridge)),
             details={"surface": self.terms, "solver": self.solver, "terms": len(kept), "penalty": penalty},
         )
-        return with_formula(fit, regression.sample), error
+        return with_formula(fit, regression.sample, len(kept)), error
 
     def _solve(
         self, terms: Matrix, target: Vector, regression: Regression, job: Job
@@ -108,18 +108,20 @@ class ResponseSurface(Technique):
         return kept, coefficients[kept], penalty
 
     def _ridge(self, terms: Matrix, target: Vector) -> tuple[Vector, float]:
+        """The coefficients and the penalty, which by default has the least leave-one-out error."""
         penalties = np.append(0.0, len(target) * np.logspace(-8, 2, 41))
         penalties = penalties if self.penalty is None else np.array([float(self.penalty)])
-        coefficients, misses = ridge_path(terms, target, penalties)
-        best = int(np.nan_to_num((misses**2).mean(axis=0), nan=np.inf).clip(1e-24).argmin())
+        coefficients, held_out = ridge_path(terms, target, penalties)
+        best = int(np.nan_to_num((held_out**2).mean(axis=0), nan=np.inf).clip(1e-24).argmin())
         return coefficients[:, best], float(penalties[best])
 
     def _elastic_net(self, terms: Matrix, target: Vector, regression: Regression, job: Job) -> tuple[Vector, float]:
+        """The same by k-fold cross-validation, from the least penalty that drops every term downwards."""
         penalty, sample = self.penalty, regression.sample
         if penalty is None:
             centred = Centred(terms, target)
-            emptying = np.abs(centred.terms @ centred.target).max() / (len(target) * self.l1_ratio)
-            penalties, squares = emptying * np.logspace(0, -5, 26), np.zeros(26)
+            largest = np.abs(centred.terms @ centred.target).max() / (len(target) * self.l1_ratio)
+            penalties, squares = largest * np.logspace(0, -5, 26), np.zeros(26)
             for rows in job.folds(len(sample), sample.groups) if len(sample) > 2 else []:
                 held = np.isin(regression.runs, rows)
                 path = elastic_net_path(terms[:, ~held], target[~held], penalties, self.l1_ratio)

@@ -1,4 +1,4 @@
-"""A Gaussian process for large samples, projected on inducing points (Quiñonero-Candela and Rasmussen 2005).
+"""A Gaussian process for large samples: the subset of regressors (Quiñonero-Candela and Rasmussen 2005).
 
 The kernel comes from an exact process on about as many rows as there are inducing points, which is the
 resolution that they can express. All rows then enter one linear regression, a block at a time.
@@ -71,15 +71,15 @@ class SparseGP(Technique):
         structure, tuned = exact.ranked_structures(problem, job.within(0.3))[0]
         if len(tuned.likelihood.x) < count:
             few = problem.take(job.subsample(rows, min(count, 3000)))
-            how = {"tolerance": count / 200, "most_steps": 8, "stop": job.within(0.4).out_of_time}
-            tuned = few.tuned(structure, tuned.values, **how)
+            limits = {"tolerance": count / 200, "most_steps": 8, "stop": job.within(0.4).out_of_time}
+            tuned = few.tuned(structure, tuned.values, **limits)
         whole = replace(problem.likelihood(replace(structure, trend="none")), trend=tuned.likelihood.trend)
         data = _Data.of(whole, tuned.values)
         solution = _Solution.of(data, _inducing_rows(data, count, job))
         details = described(sample, structure, tuned, solution.variance)
         return replace(
             solution.fit(),
-            held_out=solution.left_out() if job.held_out and sample.groups is None else None,
+            held_out=solution.held_out() if job.held_out and sample.groups is None else None,
             freedom=tuned.freedom,
             details=details | {"inducing_points": len(solution.centres)},
         )
@@ -112,7 +112,7 @@ class _Data:
 
 @dataclass(frozen=True, eq=False)
 class _Basis:
-    """Features whose inner products are the projected kernel, followed by the trend's terms."""
+    """Nyström features, whose inner products are the projected kernel, followed by the trend's terms."""
 
     kernels: KernelSum
     whitener: Matrix
@@ -124,14 +124,18 @@ class _Basis:
 
 @dataclass(frozen=True, eq=False)
 class _Solution:
-    """A ridge regression on the features, diagonalised. `ridge` multiplies the noise."""
+    """A ridge regression on the features, diagonalised. `ridge` multiplies the noise variance.
+
+    `eigenvectors` and `eigenvalues` are those of the features' weighted Gram matrix, `projections` are the weighted
+    outputs' inner products with them, and `squares` are the outputs' weighted sums of squares.
+    """
 
     data: _Data
     centres: IntVector
     basis: _Basis
-    axes: Matrix
-    strengths: Vector
-    pulls: Matrix
+    eigenvectors: Matrix
+    eigenvalues: Vector
+    projections: Matrix
     squares: Vector
 
     @staticmethod
@@ -153,27 +157,29 @@ class _Solution:
 
         blocks, outputs = data.blocks(), data.y.shape[1]
         total = np.sum(in_threads(moments, [blocks[k::_STRIPES] for k in range(min(_STRIPES, len(blocks)))]), 0)
-        strengths, axes = scipy.linalg.eigh(total[:-outputs, :-outputs], driver="evd")
-        pulls = axes.T @ total[:-outputs, -outputs:]
-        return _Solution(data, centres, basis, axes, np.maximum(strengths, 0), pulls, total.diagonal()[-outputs:])
+        eigenvalues, eigenvectors = scipy.linalg.eigh(total[:-outputs, :-outputs], driver="evd")
+        projections = eigenvectors.T @ total[:-outputs, -outputs:]
+        return _Solution(
+            data, centres, basis, eigenvectors, np.maximum(eigenvalues, 0), projections, total.diagonal()[-outputs:]
+        )
 
     @cached_property
     def ridge(self) -> float:
-        """By generalised cross-validation, since what the points cannot express acts as further noise."""
-        least = max(1e-3, 1e-15 * self.strengths[-1])
+        """Chosen by generalised cross-validation, since what the points cannot express acts as further noise."""
+        least = max(1e-3, 1e-15 * self.eigenvalues[-1])
         ridges = least * 1.6 ** np.arange(70)
-        kept = self.strengths / (self.strengths + ridges[:, None])
-        explained = ((2 - kept) / (self.strengths + ridges[:, None])) @ self.pulls**2
-        misfit = np.maximum(self.squares - explained, 1e-13 * self.squares).sum(axis=1)
-        scores = misfit / np.maximum(len(self.data.x) - 1.4 * kept.sum(axis=1), 1e-3) ** 2
+        kept = self.eigenvalues / (self.eigenvalues + ridges[:, None])
+        explained = ((2 - kept) / (self.eigenvalues + ridges[:, None])) @ self.projections**2
+        rss = np.maximum(self.squares - explained, 1e-13 * self.squares).sum(axis=1)
+        scores = rss / np.maximum(len(self.data.x) - 1.4 * kept.sum(axis=1), 1e-3) ** 2
         sound = (r for r in ridges[np.argmin(scores) :] if np.finfo(float).eps * _size(self._weights(r)[0]) < AGREEMENT)
         return 1.0 if len(self.centres) == len(self.data.x) else float(next(sound, ridges[-1]))
 
     @cached_property
     def variance(self) -> Vector:
         """σ², for each output."""
-        misfit = self.squares - (self.pulls**2 / (self.strengths + self.ridge)[:, None]).sum(axis=0)
-        return np.maximum(misfit, 1e-14 * self.squares) / (len(self.data.x) * self.ridge)
+        rss = self.squares - (self.projections**2 / (self.eigenvalues + self.ridge)[:, None]).sum(axis=0)
+        return np.maximum(rss, 1e-14 * self.squares) / (len(self.data.x) * self.ridge)
 
     def mean(self) -> Form:
         weights, coefficients = self._weights(self.ridge)
@@ -196,21 +202,21 @@ class _Solution:
             noise=constant(data.x.shape[1], self.variance * self.ridge * np.median(data.noise)),
         )
 
-    def left_out(self) -> Matrix:
+    def held_out(self) -> Matrix:
         """Each row's prediction without it, from its leverage."""
-        scaled = self.axes / np.sqrt(self.strengths + self.ridge)
-        solution = self.pulls / np.sqrt(self.strengths + self.ridge)[:, None]
+        scaled = self.eigenvectors / np.sqrt(self.eigenvalues + self.ridge)
+        solution = self.projections / np.sqrt(self.eigenvalues + self.ridge)[:, None]
 
         def predicted(block: _Data) -> Matrix:
-            turned = self.basis(block) @ scaled
-            leverage = np.einsum("rf,rf->r", turned, turned) / block.noise
-            return block.y - leave_one_out(block.y - turned @ solution, leverage[:, None], floor=1e-9)
+            rotated = self.basis(block) @ scaled
+            leverage = np.einsum("rf,rf->r", rotated, rotated) / block.noise
+            return block.y - leave_one_out(block.y - rotated @ solution, leverage[:, None], floor=1e-9)
 
         return np.vstack(in_threads(predicted, self.data.blocks()))
 
     def _weights(self, ridge: float) -> tuple[Matrix, Matrix]:
         """The kernels' weights and the trend's coefficients, a row for each output."""
-        solution = (self.axes @ (self.pulls / (self.strengths + ridge)[:, None])).T
+        solution = (self.eigenvectors @ (self.projections / (self.eigenvalues + ridge)[:, None])).T
         count = len(self.centres)
         return solution[:, :count] @ self.basis.whitener, _TREND_SPREAD * solution[:, count:]
 
@@ -220,15 +226,15 @@ def _size(weights: Matrix) -> float:
 
 
 def _inducing_rows(data: _Data, count: int, job: Job) -> IntVector:
-    """Half at random. The others go where a fit on those misses much and they reach least."""
+    """Half at random. The others are drawn where a fit on that half has large errors and little support."""
     shuffled = job.random(3).permutation(len(data.x))
     if count == len(shuffled) or job.out_of_time():
         return shuffled[:count]
     pool, half = data.take(shuffled[: 10 * count]), count // 2
     first = _Solution.of(pool, np.arange(half))
     others = pool.take(slice(half, None))
-    misses = np.linalg.norm(first.mean()(others.x) - others.y, axis=1)
+    errors = np.linalg.norm(first.mean()(others.x) - others.y, axis=1)
     reached = np.concatenate([np.sum(first.basis(block)[:, : len(first.centres)] ** 2, 1) for block in others.blocks()])
-    need = (misses + 0.2 * misses.mean() + 1e-100) * np.sqrt(np.maximum(data.kernel.diagonal - reached, 1e-16))
+    need = (errors + 0.2 * errors.mean() + 1e-100) * np.sqrt(np.maximum(data.kernel.diagonal - reached, 1e-16))
     further = job.random(4).choice(len(need), count - half, replace=False, p=need / need.sum())
     return shuffled[np.append(np.arange(half), half + further)]

@@ -1,4 +1,4 @@
-"""An error bar's shape for a technique that has none of its own: distance from the data."""
+"""The predicted variance for a technique that has none of its own. It grows with the distance from the runs."""
 
 import numpy as np
 

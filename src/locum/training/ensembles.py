@@ -1,4 +1,4 @@
-"""What the techniques that average several models share."""
+"""For the techniques that average several models: weights of rows and of members, and sharing out the time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,11 +17,12 @@ _PICKS = 6
 
 
 def row_weights(sample: Sample) -> Vector:
+    """The sample's weights, or ones."""
     return np.ones(len(sample)) if sample.weights is None else sample.weights
 
 
 def row_precision(sample: Sample) -> Vector:
-    """Weights of mean 1 that heed known noise too. The typical noise stands in for the model's own error."""
+    """Weights of mean 1 that also allow for known noise. The typical noise stands in for the model's own error."""
     if sample.noise_variance is None:
         return row_weights(sample)
     noise = sample.noise_variance[:, 0]
@@ -29,11 +30,11 @@ def row_precision(sample: Sample) -> Vector:
     return weights / weights.mean()
 
 
-def pick_shares(misses: Matrix, most: int) -> Vector:
-    """Shares for at most `most` candidates, each a row of held-out errors, by greedy selection with
+def pick_shares(residuals: Matrix, most: int) -> Vector:
+    """Shares for at most `most` candidates, each a row of held-out errors, by ensemble selection with
     replacement (Caruana et al. 2004). The shares are coarse, so they cannot fit the errors' noise."""
-    products = misses @ misses.T
-    counts = np.zeros(len(misses))
+    products = residuals @ residuals.T
+    counts = np.zeros(len(residuals))
     for _ in range(_PICKS):
         losses = 2 * products @ counts + products.diagonal()
         if np.count_nonzero(counts) == most:

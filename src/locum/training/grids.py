@@ -1,4 +1,4 @@
-"""What the techniques for grids share: finding a sample's grid, describing it, and validating on it."""
+"""For the techniques that need a grid: finding a sample's, describing it, and moving rows onto its nodes."""
 
 from typing import Any
 
@@ -31,6 +31,7 @@ def grid_of(sample: Sample, technique: str) -> Grid:
 
 
 def input_names(factor: Factor, sample: Sample) -> list[str]:
+    """The names of a factor's inputs."""
     return list(dict.fromkeys(sample.columns[j].input.name for j in factor.columns))
 
 

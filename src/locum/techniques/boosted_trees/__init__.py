@@ -1,4 +1,4 @@
-"""Gradient-boosted regression trees: several shapes of tree are tried, and the best few are averaged."""
+"""Gradient-boosted regression trees (Friedman 2001). Several shapes of tree are tried, and the best few averaged."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +10,7 @@ from locum.forms.elementwise import FLOOR, SQUARE, constant, elementwise
 from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.numerics.threads import in_threads
 from locum.techniques.boosted_trees.features import free_columns
-from locum.techniques.boosted_trees.growing import STRIDE, Grower, Shape, Trial
+from locum.techniques.boosted_trees.growing import CHECK_EVERY, Grower, TreeShape, Trial
 from locum.training import Fit, Job, Request, Sample, Technique
 from locum.training.ensembles import distance_shape, pick_shares, row_weights
 
@@ -20,7 +20,7 @@ _MEMBERS = (2, 2, 3, 3, 4)
 _ROUNDS = (35, 50, 200, 400, 800)
 
 _FEW_LEAVES = 6
-_ROWS_TO_JUDGE = 600  # further folds would not change the choice
+_TUNING_ROWS = 600  # further folds would not change the choice
 _LARGE = 20_000  # rows from which fewer shapes are tried and kept
 
 
@@ -28,7 +28,7 @@ _LARGE = 20_000  # rows from which fewer shapes are tried and kept
 class _Candidate:
     """A shape, the rounds that suit it, and its first fold's model. `held_out` is NaN outside its folds."""
 
-    shape: Shape
+    shape: TreeShape
     grower: Grower
     rounds: int
     fold_form: Form
@@ -39,7 +39,7 @@ class _Candidate:
 class BoostedTrees(Technique):
     """Gradient-boosted trees, for large or rough tables. An option left at None is tuned.
 
-    Args:
+    Attributes:
         trees: The most trees in each averaged model. Held-out rows stop the boosting earlier.
         leaves: The most leaves in a tree.
         learning_rate: The share of each tree's correction that is applied.
@@ -57,7 +57,7 @@ class BoostedTrees(Technique):
     honours = frozenset({Request.WEIGHTS, Request.MONOTONE, Request.GAPS})
 
     def __post_init__(self) -> None:
-        self.require_number("trees", STRIDE, 100_000, whole=True)
+        self.require_number("trees", CHECK_EVERY, 100_000, whole=True)
         self.require_number("leaves", 2, 65_536, whole=True)
         self.require_number("learning_rate", 1e-4, 1)
         self.require_choice("random_splits", None, True, False)
@@ -67,29 +67,29 @@ class BoostedTrees(Technique):
         return 1
 
     def fit(self, sample: Sample, job: Job) -> Fit:
-        trends = job.trends(sample)
+        monotone = job.trends(sample)
         folds = job.folds(len(sample), sample.groups)
-        judging = folds[: -(-_ROWS_TO_JUDGE // len(folds[0]))]
-        judged = np.concatenate(judging)
+        tuning_folds = folds[: -(-_TUNING_ROWS // len(folds[0]))]
+        tuning_rows = np.concatenate(tuning_folds)
         rate, most, refinement = self._schedule(len(sample), job)
-        shapes = self._shapes(sample, job, trends)
+        shapes = self._shapes(sample, job, monotone)
 
-        def attempt(shape: Shape) -> _Candidate | None:
+        def attempt(shape: TreeShape) -> _Candidate | None:
             if job.out_of_time() and shape != shapes[0]:
                 return None
-            return _candidate(Grower(sample, job, shape, trends), shape, judging, rate, most)
+            return _candidate(Grower(sample, job, shape, monotone), shape, tuning_folds, rate, most)
 
         tried = [each for each in in_threads(attempt, shapes) if each]
-        misses = np.array([each.held_out[judged] - sample.y[judged, 0] for each in tried])
+        residuals = np.array([each.held_out[tuning_rows] - sample.y[tuning_rows, 0] for each in tried])
         members = max(_MEMBERS[job.effort - 1] - 2 * (len(sample) >= _LARGE), 1)
-        shares = pick_shares(misses * np.sqrt(row_weights(sample)[judged]), members)
+        shares = pick_shares(residuals * np.sqrt(row_weights(sample)[tuning_rows]), members)
         kept = [each for each, share in zip(tried, shares, strict=True) if share]
-        miss, shares = shares @ misses, shares[shares > 0]
+        residual, shares = shares @ residuals, shares[shares > 0]
         forms = [c.grower.grow(rate / refinement, c.rounds * refinement) or c.fold_form for c in kept]
         return Fit(
             form=summed(forms, shares),
-            variance=_variance(sample, job, judged, miss),
-            held_out=_held_out(kept, shares, folds[len(judging) :], rate) if job.held_out else None,
+            variance=_variance(sample, job, tuning_rows, residual),
+            held_out=_held_out(kept, shares, folds[len(tuning_folds) :], rate) if job.held_out else None,
             freedom=float(len(kept)),
             details={
                 "learning_rate": rate / refinement,
@@ -106,7 +106,7 @@ class BoostedTrees(Technique):
         rounds = self.trees or rounds
         return float(np.clip(2.5 / np.sqrt(rounds), 0.02, 0.5)), rounds, refinement
 
-    def _shapes(self, sample: Sample, job: Job, trends: IntVector) -> list[Shape]:
+    def _shapes(self, sample: Sample, job: Job, monotone: IntVector) -> list[TreeShape]:
         """The shapes to try, the likeliest first."""
         many = int(np.clip(len(sample) // (8 if job.effort > 2 else 30), 10, 255))
         if len(sample) < _LARGE:
@@ -119,12 +119,12 @@ class BoostedTrees(Technique):
             (_FEW_LEAVES, True, True),
             (many, False, False),
         ]
-        can_slant = len(free_columns(sample, trends)) > 1
+        can_be_oblique = len(free_columns(sample, monotone)) > 1
         shapes = [
-            Shape(
+            TreeShape(
                 int(self.leaves or leaves),
                 random if self.random_splits is None else self.random_splits,
-                can_slant and (oblique if self.oblique is None else self.oblique),
+                can_be_oblique and (oblique if self.oblique is None else self.oblique),
             )
             for leaves, random, oblique in usual
         ]
@@ -132,14 +132,14 @@ class BoostedTrees(Technique):
         return list(dict.fromkeys(shapes))[:count]
 
 
-def _candidate(grower: Grower, shape: Shape, folds: list[IntVector], rate: float, most: int) -> _Candidate:
-    """All folds stop at one count. If each chose its own, their held-out errors would flatter."""
+def _candidate(grower: Grower, shape: TreeShape, folds: list[IntVector], rate: float, most: int) -> _Candidate:
+    """All folds stop at one count. If each chose its own, their held-out errors would be optimistic."""
     trials = [grower.trial(held, rate, most) for held in folds]
-    looks = max(len(trial.losses) for trial in trials)
-    losses = np.sum([np.pad(trial.losses, (0, looks - len(trial.losses)), "edge") for trial in trials], axis=0)
+    checks = max(len(trial.losses) for trial in trials)
+    losses = np.sum([np.pad(trial.losses, (0, checks - len(trial.losses)), "edge") for trial in trials], axis=0)
     # A few held-out rows cannot tell near ties apart, and more rounds then tend to be better.
     close = losses <= losses.min() * (1 + 3 / len(grower.sample))
-    rounds = STRIDE * (1 + int(np.flatnonzero(close)[-1]))
+    rounds = CHECK_EVERY * (1 + int(np.flatnonzero(close)[-1]))
     held_out = np.full(len(grower.sample), np.nan)
     forms = [_predict_fold(grower, rounds, held_out, trial) for trial in trials]
     return _Candidate(shape, grower, rounds, forms[0], held_out)
@@ -162,13 +162,13 @@ def _held_out(kept: list[_Candidate], shares: Vector, further: list[IntVector], 
     return (shares @ [each.held_out for each in kept])[:, None]
 
 
-def _variance(sample: Sample, job: Job, judged: IntVector, miss: Vector) -> Form:
+def _variance(sample: Sample, job: Job, tuning_rows: IntVector, residual: Vector) -> Form:
     """The size of the held-out errors nearby, by a few more trees, plus a part that grows off the data."""
     count = len(sample.columns)
-    square = float(np.average(miss**2, weights=row_weights(sample)[judged])) + 1e-12
-    sizes = abs(miss) / np.sqrt(square)
-    shape = Shape(8, random=False, least_weight=max(len(miss) / 100, 8))
-    errors = replace(sample.take(judged), y=sizes[:, None])
+    square = float(np.average(residual**2, weights=row_weights(sample)[tuning_rows])) + 1e-12
+    sizes = abs(residual) / np.sqrt(square)
+    shape = TreeShape(8, random=False, least_weight=max(len(residual) / 100, 8))
+    errors = replace(sample.take(tuning_rows), y=sizes[:, None])
     local = Grower(errors, job, shape, np.zeros(count, int)).grow(0.15, 10) or constant(count, sizes.mean())
     local = chain(local, elementwise(1, FLOOR, knee=0.3 * sizes.mean() + 1e-3), elementwise(1, SQUARE))
     typical = np.average(local(errors.x)[:, 0], weights=errors.weights)

@@ -12,11 +12,11 @@ _CLEAR_OF_ZERO = 2.0  # LightGBM gives zero a bin of its own, and treats it apar
 _MOST_DIRECTIONS = 16
 
 
-def split_columns(sample: Sample, trends: IntVector, oblique: bool) -> tuple[Form, IntVector]:
-    """The map to the columns that are split on, and their trends.
+def split_columns(sample: Sample, monotone: IntVector, oblique: bool) -> tuple[Form, IntVector]:
+    """The map to the columns that are split on, and the sign of each one's monotonicity constraint.
 
     An input with gaps appears twice, once with its missing values lowest and once highest, so that each split
-    can send them either way. Oblique directions leave out such inputs, categories, and those with a trend.
+    can send them either way. Oblique directions leave out such inputs, categories, and monotone inputs.
     """
     count = len(sample.columns)
     gaps = np.flatnonzero([column.input.gaps for column in sample.columns])
@@ -25,18 +25,19 @@ def split_columns(sample: Sample, trends: IntVector, oblique: bool) -> tuple[For
     # An indicator fills that bin instead: a random threshold beside an empty one would be wasted.
     offset = np.array([_CLEAR_OF_ZERO if column.level is None else 1.0 for column in sample.columns])
     own = elementwise(count, FILL, sources=sources, knee=fill, offset=offset[sources])
-    free = free_columns(sample, trends)
+    free = free_columns(sample, monotone)
     if not oblique or len(free) < 2:
-        return own, trends[sources]
+        return own, monotone[sources]
     directions = _directions(sample.x[:, free])
     across = Affine(directions, _CLEAR_OF_ZERO * abs(directions).sum(axis=1))
     both = stack([own, chain(elementwise(count, sources=free), across)])
-    return both, np.concatenate([trends[sources], np.zeros(across.n_out, int)])
+    return both, np.concatenate([monotone[sources], np.zeros(across.n_out, int)])
 
 
-def free_columns(sample: Sample, trends: IntVector) -> IntVector:
+def free_columns(sample: Sample, monotone: IntVector) -> IntVector:
+    """The columns that oblique directions may combine."""
     plain = [column.level is None and not column.input.gaps for column in sample.columns]
-    return np.flatnonzero(plain & (trends == 0))
+    return np.flatnonzero(plain & (monotone == 0))
 
 
 def _directions(x: Matrix) -> Matrix:

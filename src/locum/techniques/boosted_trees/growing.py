@@ -14,16 +14,16 @@ from locum.techniques.boosted_trees.features import split_columns
 from locum.training import Job, Sample
 from locum.training.ensembles import row_weights
 
-STRIDE = 5  # rounds between looks at the held-out error
+CHECK_EVERY = 5  # rounds between checks at the held-out error
 
-_PATIENCE = 5  # looks
+_PATIENCE = 5  # checks
 _MOST_LEVELS = 16
 _ROWS_FOR_THREADS = 10_000
 _SPARSE_ROWS = 3000  # beyond this, the gaps between runs are too narrow to matter
 
 
 @dataclass(frozen=True)
-class Shape:
+class TreeShape:
     """What kind of tree to grow. `random` thresholds make them extremely randomised (Geurts et al. 2006)."""
 
     leaves: int
@@ -34,7 +34,7 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A run without the rows `held`. After every `STRIDE` rounds, `losses` has their squared error, and
+    """A run without the rows `held`. After every `CHECK_EVERY` rounds, `losses` has their squared error, and
     `sizes` the number of trees: a round that finds no split adds none."""
 
     booster: Any
@@ -46,12 +46,12 @@ class Trial:
 class Grower:
     """Boosts trees of one shape on any rows of a sample, which is binned once."""
 
-    def __init__(self, sample: Sample, job: Job, shape: Shape, trends: IntVector) -> None:
+    def __init__(self, sample: Sample, job: Job, shape: TreeShape, monotone: IntVector) -> None:
         self.sample, self.job = sample, job
-        self.columns, trends = split_columns(sample, trends, shape.oblique)
+        self.columns, monotone = split_columns(sample, monotone, shape.oblique)
         self.x = self.columns(sample.x)
         self.weights = row_weights(sample)
-        self.settings = _settings(shape, len(sample), trends, job)
+        self.settings = _settings(shape, monotone, job)
         # LightGBM never draws a column's last threshold, so a row that no fit uses supplies a spare bin.
         self.binned = (
             _lightgbm()
@@ -69,8 +69,8 @@ class Grower:
         booster.add_valid(self.binned.subset(held.tolist()), "held")
         losses: list[float] = []
         sizes = []
-        while (len(losses) + 1) * STRIDE <= most:
-            for _ in range(STRIDE):
+        while (len(losses) + 1) * CHECK_EVERY <= most:
+            for _ in range(CHECK_EVERY):
                 booster.update()
             losses.append(booster.eval_valid()[0][2] * self.weights[held].sum())
             sizes.append(booster.current_iteration())
@@ -80,7 +80,7 @@ class Grower:
         return Trial(booster, held, np.array(losses), sizes)
 
     def form_of(self, trial: Trial, rounds: int) -> Form:
-        trees = trial.sizes[: rounds // STRIDE][-1]
+        trees = trial.sizes[: rounds // CHECK_EVERY][-1]
         return self._form(trial.booster, trees, np.delete(np.arange(len(self.x)), trial.held))
 
     def grow(self, rate: float, rounds: int) -> Form | None:
@@ -113,13 +113,13 @@ def _lightgbm() -> Any:
     return lightgbm
 
 
-def _settings(shape: Shape, rows: int, trends: IntVector, job: Job) -> dict[str, Any]:
+def _settings(shape: TreeShape, monotone: IntVector, job: Job) -> dict[str, Any]:
     settings = {
         "objective": "l2",
         "num_leaves": shape.leaves,
         "max_depth": _MOST_LEVELS,
         "extra_trees": shape.random,
-        "feature_fraction_bynode": 1.0 if shape.random or len(trends) < 3 else 0.7,
+        "feature_fraction_bynode": 1.0 if shape.random or len(monotone) < 3 else 0.7,
         "min_data_in_leaf": 0,  # LightGBM infers counts from the weights, and would refuse light rows a leaf
         "min_sum_hessian_in_leaf": shape.least_weight,
         "lambda_l2": 2.0,
@@ -134,5 +134,5 @@ def _settings(shape: Shape, rows: int, trends: IntVector, job: Job) -> dict[str,
         "verbosity": -1,
     }
     # The basic method bounds whole subtrees, so it still holds once thresholds have moved.
-    monotone = {"monotone_constraints": trends.tolist(), "monotone_constraints_method": "basic"}
-    return settings | monotone if trends.any() else settings
+    constraints = {"monotone_constraints": monotone.tolist(), "monotone_constraints_method": "basic"}
+    return settings | constraints if monotone.any() else settings

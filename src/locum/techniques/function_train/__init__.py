@@ -1,4 +1,4 @@
-"""A function train (Gorodetsky, Karaman and Marzouk 2019): low rank where sparse chaos needs few terms."""
+"""The functional tensor train (Gorodetsky, Karaman and Marzouk 2019): a low-rank format for polynomial chaos."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +13,8 @@ from locum.numerics.arrays import IntVector
 from locum.numerics.threads import serial_blas
 from locum.techniques.function_train import alternating
 from locum.techniques.function_train.alternating import Cores, Observations
-from locum.techniques.pce.regression import Regression, best_fit, regressions
+from locum.techniques.pce.bases import regressions
+from locum.techniques.pce.regression import Regression, best_fit
 from locum.techniques.sparse_pce import SparsePCE
 from locum.training import Fit, Job, Request, Sample, Technique
 
@@ -25,7 +26,7 @@ _SEARCH_ROWS = (1500, 2500, 4000, 15_000, 50_000)
 _HIGHEST_DEGREE, _HIGHEST_RANK = 16, 12
 _EXACT, _NEARLY_EXACT = 1e-20, 0.05  # mean square errors
 _OVERFITTED = 3.0  # held-out over training error
-_POLISH_WORK = 2e9  # multiplications in a step, for each unit of effort
+_JOINT_STEP_WORK = 2e9  # multiplications in a step, for each unit of effort
 _FAR_FROM_ZERO = 30  # standard deviations
 
 
@@ -67,7 +68,7 @@ class FunctionTrain(Technique):
     def _fit(self, regression: Regression, job: Job) -> tuple[Fit, float]:
         search = _Search.of(self, regression, job)
         best = search.run()
-        cores, _ = search.settled(best.cores, search.everything)
+        cores, _ = search.refined(best.cores, search.everything)
         return search.fit(cores), best.held_out_error
 
 
@@ -122,7 +123,7 @@ class _Search:
             best = min(best, current, key=lambda each: each.held_out_error)
         return best
 
-    def settled(self, cores: Cores, data: Observations) -> tuple[Cores, float]:
+    def refined(self, cores: Cores, data: Observations) -> tuple[Cores, float]:
         """Optimised and trimmed, with the training error."""
         rows, side, effort = len(data.target), max(core.size for core in cores), self.job.effort
         limits.require_memory(16.0 * side * (side + rows), "A core of that size", "Lower rank or degree.")
@@ -130,8 +131,8 @@ class _Search:
         cores, error = alternating.optimised(cores, data, _SWEEPS[effort - 1])
         cores = alternating.trimmed(cores, error, rows, *free)
         entries = sum(core.size for core in cores)
-        if _EXACT < error < _NEARLY_EXACT and entries < rows and entries**2 * rows < _POLISH_WORK * effort:
-            closer, reached = alternating.polished(cores, data, data.error(cores), _SWEEPS[effort - 1])
+        if _EXACT < error < _NEARLY_EXACT and entries < rows and entries**2 * rows < _JOINT_STEP_WORK * effort:
+            closer, reached = alternating.levenberg_marquardt(cores, data, data.error(cores), _SWEEPS[effort - 1])
             if reached < 0.1 * error:  # a smaller gain is only the penalty's absence
                 return alternating.trimmed(closer, reached, rows, *free), reached
         return cores, error
@@ -139,14 +140,14 @@ class _Search:
     def _best(self, starts: Iterator[Cores]) -> _Candidate:
         held, found = self.everything.take(self.held_rows), []
         for start in starts:
-            cores, error = self.settled(start, self.training)
+            cores, error = self.refined(start, self.training)
             found.append(_Candidate(cores, error, held.error(cores)))
             if found[-1].held_out_error < _EXACT or self.job.out_of_time():
                 break
         return min(found, key=lambda each: each.held_out_error)
 
     def _starts(self, random: np.random.Generator) -> Iterator[Cores]:
-        """A sparse expansion, which finds the interactions that sweeps from a plain start miss; a product."""
+        """Two starts: a sparse expansion, which finds interactions that the sweeps would miss, and a product."""
         options, highest = self.options, self.regression.basis.degrees
         job = replace(self.job.within(0.3), effort=min(self.job.effort, 2))
         found = SparsePCE().search(self.regression.take(self.training_rows), "auto", job)
@@ -161,7 +162,8 @@ class _Search:
             yield cores
 
     def _moves(self, current: _Candidate, idle: int, random: np.random.Generator) -> Iterator[Cores]:
-        """More sweeps, on a smaller train if it overfits; then higher ranks, and higher degrees."""
+        """The trains to try next: this one, made smaller if it overfits; then higher ranks, and higher degrees.
+        `idle` counts the steps since the last clear gain."""
         options, size = self.options, 0.3 * np.sqrt(min(current.training_error, 1.0))
         # A degree trimmed while the error was large may have been real, so each input gets the lowest back.
         usual = 2 if np.median([len(core) - 1 for core in current.cores]) >= 2 else 1

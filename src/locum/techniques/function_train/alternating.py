@@ -15,7 +15,7 @@ from locum.numerics.index_sets import keys
 from locum.numerics.lapack import inverse_cholesky
 from locum.numerics.newton import DampedNewton, Step
 
-Cores = list[Cube]
+type Cores = list[Cube]
 
 _ROUNDING = 1e-24  # a mean square error
 _SIGNIFICANT = 1.3  # times what noise alone would give a direction or a degree; empirical
@@ -33,14 +33,14 @@ class Observations:
         return Observations(self.table[:, :, rows], self.target[rows], self.root_weights[rows])
 
     def error(self, cores: Cores) -> float:
-        """The mean square."""
+        """The mean squared error."""
         left = self.root_weights[None]
         for core, table in zip(cores, self.table, strict=True):
-            left = _through(left, core, table)
+            left = _contracted(left, core, table)
         return float(np.mean((left[0] - self.target) ** 2))
 
 
-def _through(side: Matrix, core: Cube, table: Matrix) -> Matrix:
+def _contracted(side: Matrix, core: Cube, table: Matrix) -> Matrix:
     """The functions at a bond, (rank, rows), carried through the next core."""
     return core.reshape(-1, core.shape[2]).T @ _outer(table[: len(core)], side)
 
@@ -50,15 +50,16 @@ def _outer(a: Matrix, b: Matrix) -> Matrix:
     return (a[:, None] * b).reshape(-1, a.shape[1])
 
 
-def _rights(cores: Cores, table: Cube) -> list[Matrix]:
+def _right_functions(cores: Cores, table: Cube) -> list[Matrix]:
     """The functions at each core's right bond."""
     sides = [np.ones((1, table.shape[2]))]
     for core, own in zip(_mirrored(cores)[:-1], table[:0:-1], strict=True):
-        sides.append(_through(sides[-1], core, own))
+        sides.append(_contracted(sides[-1], core, own))
     return sides[::-1]
 
 
 def _mirrored(cores: Cores) -> Cores:
+    """The same train with its inputs in reverse order."""
     return [core.transpose(0, 2, 1) for core in reversed(cores)]
 
 
@@ -69,7 +70,7 @@ def _split(core: Cube, least: float = 0.0) -> tuple[Cube, Vector, Matrix]:
     return left[:, :rank].reshape(*core.shape[:2], rank), values[:rank], values[:rank, None] * right[:rank]
 
 
-def _pushed(cores: Cores) -> tuple[Cores, list[Vector]]:
+def _left_orthogonal(cores: Cores) -> tuple[Cores, list[Vector]]:
     """The same function with every core but the last orthonormal, and the singular values met on the way."""
     cores, values = list(cores), []
     for j in range(len(cores) - 1):
@@ -79,17 +80,17 @@ def _pushed(cores: Cores) -> tuple[Cores, list[Vector]]:
     return cores, values
 
 
-def _canonical(cores: Cores) -> tuple[Cores, list[Vector]]:
+def _right_orthogonal(cores: Cores) -> tuple[Cores, list[Vector]]:
     """Every core but the first orthonormal from the right, with each bond's true singular values."""
-    cores, values = _pushed(_mirrored(_pushed(cores)[0]))
+    cores, values = _left_orthogonal(_mirrored(_left_orthogonal(cores)[0]))
     return _mirrored(cores), values[::-1]
 
 
 def optimised(cores: Cores, data: Observations, sweeps: int) -> tuple[Cores, float]:
-    """Sweep back and forth while that pays. Returns the cores and their training error."""
-    cores, bonds = _canonical(cores)
+    """Sweep back and forth while the error falls. Returns the cores and their training error."""
+    cores, bonds = _right_orthogonal(cores)
     table, errors = data.table, [data.error(cores)]
-    sides = _rights(cores, table)[::-1]
+    sides = _right_functions(cores, table)[::-1]
     for sweep in range(sweeps):
         cores, bonds, sides, error = _sweep(cores, bonds, sides[::-1], table, data, errors[-1])
         cores, bonds, table = _mirrored(cores), bonds[::-1], table[::-1]
@@ -124,7 +125,7 @@ def _sweep(
 
 def trimmed(cores: Cores, error: float, rows: int, rank: bool, degree: bool) -> Cores:
     """Without the directions, and the top degrees, that are no larger than fitting noise would make them."""
-    cores, noise = _canonical(cores)[0], _SIGNIFICANT * np.sqrt(max(error / rows, 1e-19))
+    cores, noise = _right_orthogonal(cores)[0], _SIGNIFICANT * np.sqrt(max(error / rows, 1e-19))
     for j in range(len(cores)):
         if degree:
             clear = np.sqrt((cores[j] ** 2).mean(axis=(1, 2))) > noise
@@ -143,8 +144,8 @@ def with_degrees(cores: Cores, degrees: IntVector) -> Cores:
 
 
 def with_less_rank(cores: Cores, most: int) -> Cores:
-    """Each bond's strongest directions only."""
-    cores = _canonical(cores)[0]
+    """With only the `most` strongest directions of each bond."""
+    cores = _right_orthogonal(cores)[0]
     for j in range(len(cores) - 1):
         core, _, rest = _split(cores[j])
         cores[j], cores[j + 1] = core[:, :, :most], rest[:most] @ cores[j + 1]
@@ -152,8 +153,8 @@ def with_less_rank(cores: Cores, most: int) -> Cores:
 
 
 def with_more_rank(cores: Cores, most: int, size: float, random: np.random.Generator) -> Cores:
-    """Plus a product of about that `size`, of nearly constant factors, as far as ranks may reach `most`."""
-    cores, grown = _canonical(cores)[0], []
+    """One more rank at each bond below `most`, by adding a product of nearly constant factors, of about `size`."""
+    cores, grown = _right_orthogonal(cores)[0], []
     more = [0, *(int(core.shape[2] < most) for core in cores[:-1]), 0]
     for j, core in enumerate(cores):
         wider = np.pad(core, ((0, 0), (0, more[j]), (0, more[j + 1])))
@@ -181,12 +182,12 @@ def from_terms(indices: IntMatrix, coefficients: Vector, least: float, most: int
     return cores
 
 
-def polished(cores: Cores, data: Observations, error: float, steps: int) -> tuple[Cores, float]:
+def levenberg_marquardt(cores: Cores, data: Observations, error: float, steps: int) -> tuple[Cores, float]:
     """Levenberg–Marquardt on all cores at once. Near an exact fit, a step is worth many sweeps."""
     newton = DampedNewton(1e-3, least=1e-10, relax=0.1, stiffen=30.0)
     for _ in range(steps):
-        cores = _canonical(cores)[0]
-        jacobian = _slopes(cores, data)
+        cores = _right_orthogonal(cores)[0]
+        jacobian = _jacobian(cores, data)
         residual = data.target - cores[0].ravel() @ jacobian[: cores[0].size]
         propose = partial(_marquardt_step, cores, data, error, jacobian @ jacobian.T, jacobian @ residual)
         if (step := newton.step(error, propose)) is None:
@@ -208,10 +209,10 @@ def _marquardt_step(
     return Step(moved, data.error(moved))
 
 
-def _slopes(cores: Cores, data: Observations) -> Matrix:
+def _jacobian(cores: Cores, data: Observations) -> Matrix:
     """The derivatives of the fitted values by every entry of every core: (entries, rows)."""
-    rights, left, blocks = _rights(cores, data.table), data.root_weights[None], []
+    rights, left, blocks = _right_functions(cores, data.table), data.root_weights[None], []
     for core, table, right in zip(cores, data.table, rights, strict=True):
         blocks.append(_outer(_outer(table[: len(core)], left), right))
-        left = _through(left, core, table)
+        left = _contracted(left, core, table)
     return np.concatenate(blocks)

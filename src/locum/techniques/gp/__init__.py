@@ -145,8 +145,7 @@ class GP(Technique):
             "Use 'sparse_gp', whose memory grows only in step with the rows.",
         )
         order = np.lexsort(rounded(sample.x).T[::-1])
-        sample = sample.take(order)
-        given = self.problem(sample, job, basis)
+        given = self.problem(sample.take(order), job, basis)
         problem = given.rounded()
         if self.trend == "chaos" and basis is None:
             basis = _chaos_terms(problem.sample, job)
@@ -161,7 +160,7 @@ class GP(Technique):
         for structure, tuned in found[:most]:
             if not fits or not job.out_of_time():
                 fits.append(finished(given if job.exact else problem, structure, tuned, job, job.held_out or most > 1))
-        return [_in_given_order(fit, order) for fit in fits]
+        return [_in_given_order(fit, sample, order) for fit in fits]
 
     def _first_structure(self, problem: Problem) -> Structure:
         columns = problem.sample.columns
@@ -215,10 +214,12 @@ def _chaos_terms(sample: Sample, job: Job) -> Form:
     return Chain((*before, Products.of(expansion.a, expansion.b, indices[kept])))
 
 
-def _in_given_order(fit: Fit, order: IntVector) -> Fit:
-    """A fit to the rows `order` of a sample, as one to the sample itself."""
+def _in_given_order(fit: Fit, sample: Sample, order: IntVector) -> Fit:
+    """A fit to the rows `order` of a sample, as one to the sample itself, with its outliers' values shown."""
     held_out = None if fit.held_out is None else fit.held_out[np.argsort(order)]
-    return replace(fit, held_out=held_out, outliers=tuple(sorted(order[list(fit.outliers)].tolist())))
+    outliers = sorted(order[list(fit.outliers)].tolist())
+    shown = {"outliers": sample.scaling.output_form(sample.y[outliers])[:, 0].tolist()} if outliers else {}
+    return replace(fit, held_out=held_out, outliers=tuple(outliers), details=fit.details | shown)
 
 
 def _observations_per_row(sample: Sample) -> int:

@@ -20,17 +20,14 @@ def finished(problem: Problem, structure: Structure, tuned: Tuned, job: Job, hel
     likelihood = tuned.likelihood if whole and not job.exact else problem.likelihood(structure)
     groups = np.arange(len(sample)) if sample.groups is None else sample.groups
     fit, variance = condition(likelihood, tuned.values, groups if held_out else None, EXACT if job.exact else AGREEMENT)
-    details = described(sample, structure, tuned, variance)
-    doubted = np.flatnonzero(likelihood.noise > problem.likelihood(structure).noise) if structure.robust else ()
-    if len(doubted):
-        details["outliers"] = sample.scaling.output_form(sample.y[doubted])[:, 0].tolist()
+    outliers = np.flatnonzero(likelihood.noise > problem.likelihood(structure).noise) if structure.robust else ()
     return replace(
         fit,
         form=interpolating(fit.form, sample) if job.exact else fit.form,
         evidence=tuned.evidence if whole else None,
         freedom=tuned.freedom,
-        outliers=tuple(map(int, doubted)),
-        details=details,
+        outliers=tuple(map(int, outliers)),
+        details=described(sample, structure, tuned, variance),
         state=dict(tuned.values),
     )
 

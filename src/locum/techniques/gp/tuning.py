@@ -119,7 +119,7 @@ def tune(
     rival: float = -np.inf,
     stop: Callable[[], bool] = lambda: False,
 ) -> Tuned:
-    """Descend from `start` until a step gains under `tolerance` nats, or plainly cannot direction_scales the evidence
+    """Descend from `start` until a step gains under `tolerance` nats, or plainly cannot reach the evidence
     `rival`. Blocks that `start` lacks begin at their defaults."""
     prior = _Prior(likelihood)
     theta, free = prior.start.copy(), np.ones(len(prior.start), bool)

@@ -1,4 +1,4 @@
-"""A hierarchical mixture of experts: clusters of the runs, a model of each, and smooth gates between them."""
+"""A hierarchical mixture of experts (Jordan and Jacobs 1994): a model of each cluster, and smooth gates between."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -44,7 +44,7 @@ class Mixture(Strategy):
 
     Runs are divided into regimes for as long as that predicts better, and then large clusters are halved.
 
-    Args:
+    Attributes:
         expert: The technique for each cluster; "auto" chooses for each anew. By default `GP` for a small
             cluster, and `Network` (or `SparseGP`, with known noise) for a large one.
         clusters: How many there are to be. Those that would be too small for their expert stay merged.
@@ -88,6 +88,7 @@ class Mixture(Strategy):
         return replace(
             _joined(root, fits, runs, job.held_out),
             evidence=None,
+            outliers=tuple(sorted({int(leaf.rows[i]) for leaf in leaves for i in fits[leaf.path].outliers})),
             freedom=sum(fit.freedom for fit in fits.values()),
             technique=self.name,
             transform=Transform.shared_by([fit.transform for fit in fits.values()]),
@@ -99,6 +100,7 @@ class Mixture(Strategy):
         )
 
     def _tree(self, runs: Runs, job: Job) -> _Node:
+        """Split into regimes while that predicts better, and then halve the largest clusters as needed."""
         inputs = int(varies(runs.x).sum())
         least = max(self.least_rows(inputs), inputs + 3)
         cubic = self.expert is not None and as_technique(self.expert).name in _CUBIC
@@ -127,6 +129,7 @@ class Mixture(Strategy):
 
 
 def _joined(node: _Node, fits: dict[str, Fit], runs: Runs, held_out: bool) -> Fit:
+    """The experts under a node, blended by its gates."""
     if node.split is None:
         return fits[node.path]
     gate = node.split.gate
@@ -134,7 +137,7 @@ def _joined(node: _Node, fits: dict[str, Fit], runs: Runs, held_out: bool) -> Fi
     assert first.variance is not None and second.variance is not None
     variance: Form = Blend(gate, first.variance, second.variance)
     if node.split.regimes:
-        variance = summed([variance, _doubt(node.split, first.form, second.form)])
+        variance = summed([variance, _boundary_variance(node.split, first.form, second.form)])
     quiet = constant(gate.n_in, np.zeros(first.form.n_out))
     return Fit(
         form=Blend(gate, first.form, second.form),
@@ -144,10 +147,10 @@ def _joined(node: _Node, fits: dict[str, Fit], runs: Runs, held_out: bool) -> Fi
     )
 
 
-def _doubt(split: Split, first: Form, second: Form) -> Form:
+def _boundary_variance(split: Split, first: Form, second: Form) -> Form:
     """`p (1 − p)` times the squared jump: the variance from not knowing which regime a point is in.
 
-    p passes over more of the nearest rows than the gate does, so that it covers a misplaced boundary.
+    p changes more slowly than the gate does, so that it covers a misplaced boundary.
     """
     gate, distances = split.gate, np.sort(abs(split.held_gate))
     nearby = distances[min(int(3 * np.sqrt(len(distances))), len(distances) // 3)]
@@ -161,7 +164,7 @@ def _held_out(split: Split, parts: list[Fit], x: Matrix) -> Matrix:
     """Each part's held-out predictions for its own rows, and its plain ones for the rest, crossfaded."""
     t = split.held_gate
     sides = np.zeros((2, len(x), parts[0].form.n_out))
-    for values, part, own, heard in zip(sides, parts, split.sides, (t < 1, t > -1), strict=True):
+    for values, part, own, reached in zip(sides, parts, split.sides, (t < 1, t > -1), strict=True):
         values[own] = part.held_out
-        values[heard & ~own] = part.form(x[heard & ~own])
+        values[reached & ~own] = part.form(x[reached & ~own])
     return Crossfade(sides.shape[2])(np.column_stack([t, *sides]))

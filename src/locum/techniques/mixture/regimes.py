@@ -1,6 +1,6 @@
-"""Clustering in (x, y): telling two smooth regimes apart, by expectation maximisation.
+"""A mixture of two regressions, fitted by expectation maximisation, which tells two smooth regimes apart.
 
-Each regime is a Bayesian regression on smooth features. A row is judged by how well each predicts it when it
+Each regime is a Bayesian regression on smooth features. A row is assigned by how well each predicts it when it
 is left out, with Student's t for the errors, and by the regimes of its neighbours. A regression that holds
 one regime alone is precise, so it gains the rest of that regime and repels the other, whatever their shapes.
 """
@@ -47,7 +47,7 @@ class _Regression:
         wanted = noise * (determined + 1) / (coefficients @ coefficients + 0.1)  # MacKay's update
         return _Regression(coefficients, whitener, noise, float(np.clip(wanted, 1e-9, 10.0)))
 
-    def judge(self, features: Matrix, y: Vector, weights: Vector | float = 0.0) -> tuple[Vector, Vector]:
+    def log_density(self, features: Matrix, y: Vector, weights: Vector | float = 0.0) -> tuple[Vector, Vector]:
         """Each row's log density, up to a constant, without the `weights` it had in the fit; and the factor
         by which Student's t discounts it."""
         own_variance = ((features @ self.whitener.T) ** 2).sum(axis=1)  # of the fitted value, over the noise
@@ -64,7 +64,7 @@ class _State:
     """`odds` are each row's log odds of being in the second regime."""
 
     odds: Vector
-    trust: Matrix
+    robust_weights: Matrix
     ridges: tuple[float, ...]
     regressions: tuple[_Regression, ...] = ()
     score: float = -np.inf
@@ -84,7 +84,7 @@ class Regimes:
         for start in range(0, len(y), 4096):
             rows = slice(start, start + 4096)
             features = self.features(z[rows]) * roots[rows, None]
-            first, second = (each.judge(features, y[rows] * roots[rows])[0] for each in self.regressions)
+            first, second = (each.log_density(features, y[rows] * roots[rows])[0] for each in self.regressions)
             odds[rows] = second - first
         return odds
 
@@ -106,23 +106,24 @@ def find_regimes(z: Matrix, y: Vector, precision: Vector, least: int, random: np
         sizeable = [each for each in states if least <= (each.odds > 0).sum() <= len(y) - least]
         return sorted(sizeable, key=lambda each: -each.score)[:count]
 
-    trust, ridges = np.ones((2, len(y))), (_FIRST_RIDGE, _FIRST_RIDGE)
-    starts = [_State(np.where(guess, 9.0, -9.0), trust, ridges) for guess in _guesses(z, y, random)]
+    robust_weights, ridges = np.ones((2, len(y))), (_FIRST_RIDGE, _FIRST_RIDGE)
+    starts = [_State(np.where(guess, 9.0, -9.0), robust_weights, ridges) for guess in _initial_labels(z, y, random)]
     leaders = best([improved(start, 8) for start in starts], 3)
     winners = best([improved(leader, 30) for leader in leaders], 1)
     return Regimes(winners[0].odds > 0, form, winners[0].regressions) if winners else None
 
 
 def _step(state: _State, features: Matrix, y: Vector, neighbours: Matrix) -> _State:
+    """One step of expectation maximisation."""
     shares = expit([-state.odds, state.odds])
     # A precise regression is spoilt by a trace of the other regime, so doubtful rows count for little.
-    weights = shares**2 * state.trust
+    weights = shares**2 * state.robust_weights
     regressions = tuple(_Regression.of(features, y, *each) for each in zip(weights, state.ridges, strict=True))
-    judged = [each.judge(features, y, own) for each, own in zip(regressions, weights, strict=True)]
-    densities, trust = np.swapaxes(judged, 0, 1)
+    results = [each.log_density(features, y, own) for each, own in zip(regressions, weights, strict=True)]
+    densities, robust_weights = np.swapaxes(results, 0, 1)
     joint = densities + np.log((shares[:, neighbours].sum(axis=2) + 0.3) / (neighbours.shape[1] + 0.6))
     ridges = tuple(each.next_ridge for each in regressions)
-    return _State(joint[1] - joint[0], trust, ridges, regressions, float(np.logaddexp(*joint).sum()))
+    return _State(joint[1] - joint[0], robust_weights, ridges, regressions, float(np.logaddexp(*joint).sum()))
 
 
 def _smooth_features(z: Matrix) -> Form:
@@ -133,7 +134,7 @@ def _smooth_features(z: Matrix) -> Form:
     return stack([constant(z.shape[1], 3.0), chain(kernels, leading)])
 
 
-def _guesses(z: Matrix, y: Vector, random: np.random.Generator) -> list[Mask]:
+def _initial_labels(z: Matrix, y: Vector, random: np.random.Generator) -> list[Mask]:
     """Rows that may be of one regime: by their output, their residual from a plane, or a side of the data."""
     plane = np.column_stack([z, np.ones(len(z))])
     slopes = np.linalg.lstsq(plane, y)[0]

@@ -22,7 +22,7 @@ _OVERLAP = 0.1  # the share of rows that both halves get
 _REACH = 3.75  # log odds at the end of a crossfade, whose slope then equals the probability's
 _RESOLUTION = 1e-4  # of the output's spread; errors below it count as equal
 _LEAST_GAIN = 0.1  # in the mean log error
-_MOST_DOUBT = 0.75  # a gate's held-out log loss, over that of guessing
+_MOST_GATE_LOSS = 0.75  # a gate's held-out log loss, over that of guessing
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Cluster:
         self.groups = runs.groups
         self.precision = row_precision(sample)
         self.few = job.subsample(len(runs), _SEARCH_ROWS[job.effort - 1])
-        self.whole = self._quick(self.few)
+        self.whole = self._quick_fit(self.few)
         slopes = input_relevance(self.whole.form, self.x[self.few])
         # The root tempers the inputs across a jump, which would otherwise hide the rest.
         self.stretch = np.sqrt(slopes + 1e-3 * slopes.max() + 1e-12)
@@ -65,23 +65,25 @@ class Cluster:
         return None
 
     def regimes(self, least: int) -> Split | None:
-        """Two regimes, if they predict held-out rows better than one does, the gate's doubt included."""
+        """Two regimes, if they predict held-out rows better than one does, counting the gate's log loss."""
         x, y = self.x[self.few], self.y[self.few]
         centre, scale = x.mean(axis=0), self.stretch / np.linalg.norm(self.stretch * x.std(axis=0))
         fewest = min(least, len(y) // 4 + 3)
         found = find_regimes((x - centre) * scale, y, self.precision[self.few], fewest, self.job.random(6))
         if found is None:
             return None
-        parts = [self._log_error(self._quick(rows), rows) for rows in (self.few[~found.second], self.few[found.second])]
+        parts = [
+            self._log_error(self._quick_fit(rows), rows) for rows in (self.few[~found.second], self.few[found.second])
+        ]
         gain = self._log_error(self.whole, self.few) - sum(parts) - _LEAST_GAIN * len(y) - 4
         if gain <= 0:
             return None
         odds, second = self._odds(x, found.second), found.second
         held = self._held_odds(self.few, second)
-        doubt = np.logaddexp(0, np.minimum(np.where(second, -held, held), 6)).sum()
+        gate_loss = np.logaddexp(0, np.minimum(np.where(second, -held, held), 6)).sum()
         # Outliers also fall into two groups, but the inputs do not tell which.
         guessing = len(y) * entr([second.mean(), 1 - second.mean()]).sum()
-        if doubt >= min(gain, _MOST_DOUBT * guessing):
+        if gate_loss >= min(gain, _MOST_GATE_LOSS * guessing):
             return None
         if len(self.x) > len(x):
             odds, second, held = self._extended(odds, found.odds((self.x - centre) * scale, self.y, self.precision))
@@ -90,8 +92,8 @@ class Cluster:
         return Split(chain(self.columns, scaled(odds, 1 / _REACH)), (~second, second), held / _REACH, True)
 
     def _extended(self, odds: Form, evidence: Vector) -> tuple[Form, Mask, Vector]:
-        """From the few rows to all. The gate is refitted on rows at every distance from its boundary, the
-        nearer the denser, so that each round places the boundary more finely."""
+        """The gate and labels of the few rows, extended to all. The gate is refitted on rows at every distance
+        from its boundary, the nearer the denser, so that each round places the boundary more finely."""
         pool = self.job.subsample(len(self.x), _POOL_ROWS)
         for _ in range(1 if len(pool) <= _GATE_ROWS else 3):
             prior = odds(self.x[pool])[:, 0]
@@ -108,6 +110,7 @@ class Cluster:
         return odds, second, held
 
     def _odds(self, x: Matrix, second: Mask) -> Form:
+        """The gate's log odds of the second regime, from a classifier."""
         if second.all() or not second.any():
             return elementwise(x.shape[1], sources=[0], gain=0.0, offset=_REACH * (2 * second[0] - 1))
         odds = log_odds(x, second, self.job.random(7))
@@ -116,12 +119,13 @@ class Cluster:
         return scaled(odds, _REACH / max(nearby, _REACH))
 
     def _held_odds(self, rows: IntVector, second: Mask) -> Vector:
+        """The log odds at each row, from a gate fitted without its fold."""
         x, held = self.x[rows], np.empty(len(rows))
         for fold in self.job.folds(len(rows), None if self.groups is None else self.groups[rows]):
             held[fold] = self._odds(np.delete(x, fold, axis=0), np.delete(second, fold))(x[fold])[:, 0]
         return held
 
-    def _quick(self, rows: IntVector) -> Fit:
+    def _quick_fit(self, rows: IntVector) -> Fit:
         inputs = tuple(Input(f"x{j}", -1.0, 1.0) for j in range(self.x.shape[1]))
         groups = None if self.groups is None else self.groups[rows]
         runs = Runs(inputs, ("y",), self.x[rows], self.y[rows, None], self.precision[rows], groups=groups)
@@ -134,4 +138,5 @@ class Cluster:
 
 
 def divisible(runs: Runs, least: int) -> bool:
+    """Whether the runs could make two clusters of `least` rows."""
     return len(runs) >= 2 * least and bool(varies(runs.x).any() and varies(runs.y).any())

@@ -20,7 +20,7 @@ _MOST_GROWTH = 1.5  # of the sample since the last search, beyond which networks
 class Network(Technique):
     """An average of networks. An option left at its default is chosen from the data.
 
-    Args:
+    Attributes:
         layers: The units in each hidden layer. One layer is fitted by Levenberg–Marquardt with Bayesian
             ridges, and several by a preconditioned stochastic gradient.
         units: A single layer's units, beside its linear ones: "sigmoid", "gaussian" or "mixed".
@@ -86,7 +86,7 @@ class Network(Technique):
         else:
             ensemble, rows = search(self._plans(sample, job), sample, job, self.members), len(sample)
         stored = [_stored(member) for member in ensemble.members]
-        return ensemble, {"setting": setting, "rows": rows, "square": ensemble.square, "members": stored}
+        return ensemble, {"setting": setting, "rows": rows, "square": ensemble.mse, "members": stored}
 
     def _plans(self, sample: Sample, job: Job) -> list[Plan]:
         plans = plans_for(len(sample), sample.x.shape[1], job.effort, self.layers, self.units)

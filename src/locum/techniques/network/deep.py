@@ -18,7 +18,7 @@ from locum.numerics.arrays import IntVector, Matrix, Vector
 from locum.training import Job, Sample
 from locum.training.ensembles import row_weights
 
-LOOKS = 12  # snapshots of a training, among which held-out rows choose
+SNAPSHOTS = 12  # snapshots of a training, among which held-out rows choose
 
 # Empirical.
 _RATE = 0.022
@@ -35,10 +35,11 @@ class DeepNet:
     centre: Vector
     spread: Vector
 
-    risk = 1.0  # nothing tells one member from another
+    gcv = 1.0  # there is no such estimate, so all members count alike
 
     @staticmethod
     def on(x: Matrix, matrices: Iterable[Matrix]) -> DeepNet:
+        """The network with these weights, whose inputs are standardised for the points `x`."""
         # A rare category's indicator would grow huge if it were standardised.
         spread = np.where((abs(x) == 1).all(axis=0), 1.5, np.maximum(x.std(axis=0), 0.02))
         return DeepNet(tuple(matrix.astype(np.float32) for matrix in matrices), x.mean(axis=0), spread)
@@ -133,7 +134,7 @@ def _batches(rows: int, size: int, random: np.random.Generator) -> Iterator[IntV
 
 
 def _progress(steps: int, job: Job) -> Iterator[tuple[int, float]]:
-    """Each step and the share of the training that it completes, which a time limit hurries."""
+    """Each step, and the share of the training that it completes. A time limit makes that share rise faster."""
     began = time.time()
     for step in range(1, steps + 1):
         spent = (time.time() - began) / max(job.deadline - began, 1e-9)
@@ -153,7 +154,7 @@ class DeepPlan:
     decay: float = 0.02
 
     def train(self, sample: Sample, job: Job, random: np.random.Generator) -> list[DeepNet]:
-        """`LOOKS` snapshots of a new network, from early in its training to the end."""
+        """`SNAPSHOTS` snapshots of a new network, from early in its training to the end."""
         shapes = self._shapes(sample)
         needed = 100.0 * sum((a + b) ** 2 for a, b in shapes)
         require_memory(needed, f"A network with layers of {self.widths} units", "Use narrower layers.")
@@ -196,6 +197,6 @@ class DeepPlan:
             if step % 4 == 0:
                 for average, matrix in zip(averages, matrices, strict=True):
                     average += min(50 / step, 1.0) * (matrix - average)
-            while len(snapshots) < int(done * LOOKS):
+            while len(snapshots) < int(done * SNAPSHOTS):
                 snapshots.append(replace(net, matrices=tuple(average.copy() for average in averages)))
         return snapshots

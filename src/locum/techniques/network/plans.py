@@ -1,4 +1,4 @@
-"""Which networks to try on a sample of a given size. The constants are empirical."""
+"""Which networks to try on a sample. A plan is an architecture with its training. The constants are empirical."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _SHALLOW_STEPS = (30, 40, 80, 160, 320)
 _DEEP_WORK = (0.15, 0.4, 1.0, 2.5, 6.0)
 
 _FEW_ROWS, _MANY_ROWS = 800, 4000  # deep networks lead from the first on, and are alone from the second
-_DEAREST_STEP = 3e8  # multiplications
+_MOST_STEP_WORK = 3e8  # multiplications
 
 
 def plans_for(rows: int, inputs: int, effort: int, layers: tuple[int, ...] | None, units: str) -> list[Plan]:
@@ -44,7 +44,7 @@ def _layer(inputs: int, units: int, kind: str) -> Layer:
 
 
 def _affordable(layer: Layer, rows: int) -> bool:
-    return layer.size * rows * min(layer.size, rows) < _DEAREST_STEP
+    return layer.size * rows * min(layer.size, rows) < _MOST_STEP_WORK
 
 
 def _deep(rows: int, effort: int, widths: tuple[int, ...] | None) -> DeepPlan:

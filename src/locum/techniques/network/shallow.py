@@ -106,12 +106,12 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class ShallowNet:
-    """`risk` is the generalised cross-validation error of its last fit."""
+    """`gcv` is the generalised cross-validation error of its last fit."""
 
     layer: Layer
     theta: Vector
     ridges: Vector | None = None
-    risk: float = 1.0
+    gcv: float = 1.0
 
     def parameters(self) -> Vector:
         return np.concatenate([self.theta, [] if self.ridges is None else self.ridges])
@@ -197,7 +197,7 @@ class _Descent:
         return _Linearised(self.jacobian)
 
     def step(self, system: _Linearised) -> float:
-        """Move downhill, with geodesic acceleration (Transtrum and Sethna 2012); the share of loss shed."""
+        """Move downhill, with geodesic acceleration (Transtrum and Sethna 2012); return the loss's relative fall."""
         ridge = self.ridges[self.layer.groups]
         loss = self.residuals @ self.residuals + ridge @ self.theta**2
 
@@ -220,8 +220,8 @@ class _Descent:
         self.theta, self.units, self.residuals = step.point
         return float(1 - step.cost / loss)
 
-    def reweigh(self, system: _Linearised) -> float:
-        """MacKay's update, under a weak prior and with bounded steps; the ridges' mean change in log."""
+    def update_ridges(self, system: _Linearised) -> float:
+        """MacKay's update, under a weak prior and with bounded steps. Returns the ridges' mean change in log."""
         groups = self.layer.groups
         if not system.factorise(self.ridges[groups] + _LEAST_RIDGE * len(self.y)):
             return 0.0
@@ -237,19 +237,20 @@ class _Descent:
 
 
 def _descend(net: ShallowNet, sample: Sample, steps: int, job: Job) -> ShallowNet:
+    """Up to `steps` steps, with the ridges updated at every third, until neither they nor the loss change."""
     descent = _Descent(net, sample)
     gained = 0.0
     for step in range(steps):
         system = descent.linearise()
         if step % 3 == 2 and (net.ridges is not None or step >= _FREE_STEPS):
-            if descent.reweigh(system) < 0.05 and gained < 0.005:
+            if descent.update_ridges(system) < 0.05 and gained < 0.005:
                 break
             gained = 0.0
         gained += descent.step(system)
         if job.out_of_time():
             break
-    risk = descent.residuals @ descent.residuals * len(sample) / descent.freedom**2
-    return ShallowNet(net.layer, descent.theta, descent.ridges, float(risk) + 1e-30)
+    gcv = descent.residuals @ descent.residuals * len(sample) / descent.freedom**2
+    return ShallowNet(net.layer, descent.theta, descent.ridges, float(gcv) + 1e-30)
 
 
 @dataclass(frozen=True)

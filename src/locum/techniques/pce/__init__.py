@@ -12,30 +12,30 @@ from locum.errors import LocumError, find_name, listing
 from locum.numerics.arrays import IntMatrix, IntVector, Matrix
 from locum.numerics.index_sets import IndexSet, distinct, norms
 from locum.numerics.least_squares import LeastSquares
-from locum.techniques.pce.degree_selection import Judge
+from locum.techniques.pce.bases import regressions
+from locum.techniques.pce.degree_selection import CrossValidation
 from locum.techniques.pce.regression import (
     Regression,
     best_fit,
     category_caps,
     degrees_of,
     one_level_each,
-    regressions,
     ridge_priors,
     with_formula,
 )
 from locum.training import Fit, Job, Request, Sample, Technique
 
-_HIGHEST_UNASKED = 30
-_TERMS_UNASKED = (300, 600, 1200, 2500, 5000)  # by effort
+_DEFAULT_HIGHEST_DEGREE = 30
+_DEFAULT_MOST_TERMS = (300, 600, 1200, 2500, 5000)  # by effort
 _TERMS_PER_ROW = 2  # beyond this, a fit without a ridge is refused
 _ROWS_PER_TERM = 2  # below this, least squares amplifies what the basis misses
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _Candidate:
     """The fit of the first `size` terms of a factorisation."""
 
-    label: int
+    degree: int
     indices: IntMatrix
     coefficients: Matrix
     condition: float
@@ -91,43 +91,44 @@ class PCE(Technique):
         if self.indices is not None:
             highest = max(int(table.max()) for table in self._own_sets())
         else:
-            highest = _HIGHEST_UNASKED if self.degree is None else degrees_of(self.degree, "PCE")[-1]
+            highest = _DEFAULT_HIGHEST_DEGREE if self.degree is None else degrees_of(self.degree, "PCE")[-1]
         return best_fit(regressions(sample, max(highest, 1)), partial(self._fit, job=job))
 
     def _fit(self, regression: Regression, job: Job) -> tuple[Fit, float]:
         sets = self._given(regression) if self.indices is not None else self._nested(regression, job)
         choosing = len(sets) > 1 or len(sets[0][1]) > 1
-        trials = [trial for each in sets for trial in self._trials(regression, *each, choosing, job)]
+        candidates = [candidate for each in sets for candidate in self._candidates(regression, *each, choosing, job)]
         # The lowest degree wins among those that are exact to rounding.
-        best = min(trials, key=lambda trial: max(np.nan_to_num(self._score(trial), nan=np.inf), 1e-12))
+        best = min(candidates, key=lambda candidate: max(np.nan_to_num(self._score(candidate), nan=np.inf), 1e-12))
         rows = len(regression.runs)
         table = [
             {
-                "degree": trial.label,
-                "terms": len(trial.indices),
-                "rows_per_term": rows / len(trial.indices),
-                "condition": trial.condition,
-                "training_error": trial.training_error,
-                "cv_error": trial.cv_error,
-                "corrected_error": trial.cv_error * trial.correction,
+                "degree": candidate.degree,
+                "terms": len(candidate.indices),
+                "rows_per_term": rows / len(candidate.indices),
+                "condition": candidate.condition,
+                "training_error": candidate.training_error,
+                "cv_error": candidate.cv_error,
+                "corrected_error": candidate.cv_error * candidate.correction,
             }
-            for trial in trials
+            for candidate in candidates
         ]
-        details = {key: table[trials.index(best)][key] for key in ("degree", "terms", "rows_per_term", "condition")}
+        details = {key: table[candidates.index(best)][key] for key in ("degree", "terms", "rows_per_term", "condition")}
         error = max(best.training_error**2 * rows / max(rows - len(best.indices), 1), 1e-30)
         fit = Fit(
             form=regression.expansion(best.indices, best.coefficients),
-            variance=regression.leverage(
+            variance=regression.variance(
                 best.indices, error, ridge_priors(best.indices, self._ridge(len(best.indices), rows))
             ),
             details=details | ({"degrees": table} if choosing else {}),
             notices=self._notices(regression, best, max(len(each[0]) for each in sets), choosing),
         )
-        return with_formula(fit, regression.sample), best.cv_error if choosing else best.training_error
+        score = best.cv_error if choosing else best.training_error
+        return with_formula(fit, regression.sample, len(best.indices)), score
 
-    def _score(self, trial: _Trial) -> float:
-        """Degrees that nobody asked for reach down to few rows a term, where a low error is often luck."""
-        return trial.cv_error * (trial.correction if self.degree is None and self.indices is None else 1.0)
+    def _score(self, candidate: _Candidate) -> float:
+        """The default degrees reach down to few rows a term, where a low error is often luck."""
+        return candidate.cv_error * (candidate.correction if self.degree is None and self.indices is None else 1.0)
 
     def _ridge(self, terms: int, rows: int) -> float:
         """With more terms than rows, as a validation fold may leave, a slight one picks the least norm."""
@@ -138,8 +139,8 @@ class PCE(Technique):
         rows = len(regression.runs)
         allowed = IndexSet(self._highest(regression), 0, self.q or 1.0, self.interactions)
         if self.degree is None:
-            room = min(0.8 * rows if rows > 5 else rows - 1, _TERMS_UNASKED[job.effort - 1])
-            degrees = _degrees_within(allowed, range(_HIGHEST_UNASKED + 1), max(room, 1))
+            room = min(0.8 * rows if rows > 5 else rows - 1, _DEFAULT_MOST_TERMS[job.effort - 1])
+            degrees = _degrees_within(allowed, range(_DEFAULT_HIGHEST_DEGREE + 1), max(room, 1))
             degrees = degrees if len(degrees) > 1 else _degrees_within(allowed, range(2), np.inf)
             degrees = degrees[1:] if rows <= replace(allowed, degree=1).count() else degrees
         else:
@@ -150,6 +151,7 @@ class PCE(Technique):
         return [(indices, dict(zip(degrees, sizes.tolist(), strict=True)))]
 
     def _highest(self, regression: Regression) -> IntVector:
+        """Each column's highest degree."""
         sample, caps = regression.sample, self.input_degrees
         highest = category_caps(regression)
         if isinstance(caps, Mapping):
@@ -164,14 +166,16 @@ class PCE(Technique):
         return np.minimum(highest, [caps[column.source] for column in sample.columns])
 
     def _own_sets(self) -> list[IntMatrix]:
+        """The tables in `indices`; none if that option is malformed."""
         if _whole_table(self.indices):
             return [np.array(self.indices)]
         several = isinstance(self.indices, list | tuple | np.ndarray) and all(map(_whole_table, self.indices))
         return [np.array(table) for table in self.indices] if several else []
 
     def _given(self, regression: Regression) -> list[tuple[IntMatrix, dict[int, int]]]:
+        """The user's index sets, each with its total degree and size."""
         sample, sets = regression.sample, []
-        if categorical := {each.input.name for each in sample.columns if each.level is not None}:
+        if categorical := dict.fromkeys(each.input.name for each in sample.columns if each.level is not None):
             raise LocumError(f"PCE: indices cannot describe categories, as in {listing(categorical)}.")
         for table in self._own_sets():
             _require_width(table.shape[1], sample, "indices")
@@ -185,9 +189,10 @@ class PCE(Technique):
             sets.append((indices, {int(indices.sum(axis=1).max()): len(indices)}))
         return [each for each in sets if self.ridge or len(each[0]) <= len(regression.runs)] or sets[:1]
 
-    def _trials(
+    def _candidates(
         self, regression: Regression, indices: IntMatrix, sizes: dict[int, int], validate: bool, job: Job
-    ) -> Iterator[_Trial]:
+    ) -> Iterator[_Candidate]:
+        """The fits of the leading `sizes` terms of one index set, from one factorisation."""
         targets, rows = regression.targets, len(regression.runs)
         if len(indices) > _TERMS_PER_ROW * rows and not self.ridge:
             raise LocumError(
@@ -201,15 +206,17 @@ class PCE(Technique):
             terms = np.hstack([terms, np.diag(np.sqrt(ridge) * indices.any(axis=1))])
             targets = np.vstack([targets, np.zeros((len(indices), targets.shape[1]))])
         factors = LeastSquares.of(terms)
-        judge = Judge(regression, factors, targets, self._folds(regression, job))
-        for label, leading in sizes.items():
+        validation = CrossValidation(regression, factors, targets, self._folds(regression, job))
+        for degree, leading in sizes.items():
             size = int(np.searchsorted(factors.kept, leading))
             coefficients = factors.solve(targets, size)
             residuals = targets - factors.terms[:size].T @ coefficients
             training = float(np.sqrt(np.mean(residuals[:rows] ** 2)))
-            held_out, correction = (judge.error(residuals, size), judge.correction(size)) if validate else (np.nan, 1.0)
+            held_out, correction = (
+                (validation.error(residuals, size), validation.correction(size)) if validate else (np.nan, 1.0)
+            )
             used = indices[factors.kept[:size]]
-            yield _Trial(label, used, coefficients, factors.condition(size), correction, training, held_out)
+            yield _Candidate(degree, used, coefficients, factors.condition(size), correction, training, held_out)
 
     def _folds(self, regression: Regression, job: Job) -> list[IntVector] | None:
         """The observations that are held out together; None for one at a time."""
@@ -223,19 +230,19 @@ class PCE(Technique):
         owner = fold[regression.runs]
         return np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner))[:-1])
 
-    def _notices(self, regression: Regression, best: _Trial, built: int, chosen: bool) -> tuple[str, ...]:
+    def _notices(self, regression: Regression, best: _Candidate, built: int, chosen: bool) -> tuple[str, ...]:
         if chosen or (self.degree is None and self.indices is None):
             return ()
         notices, terms = [], len(best.indices)
         if len(regression.runs) < _ROWS_PER_TERM * terms and not self.ridge:
             notices.append(
-                f"Degree {best.label} has {terms} terms for {len(regression.runs)} rows. Below two rows a "
+                f"Degree {best.degree} has {terms} terms for {len(regression.runs)} rows. Below two rows a "
                 "term the fit is unreliable: add runs, lower the degree, or use 'sparse_pce'."
             )
         if terms < built and not any(column.level is not None for column in regression.sample.columns):
             notices.append(
                 f"The runs cannot tell {built - terms} of the {built} terms from earlier ones, so those "
-                "were left out. Some inputs may be tied to each other."
+                "were left out. Some inputs may be collinear."
             )
         return tuple(notices)
 

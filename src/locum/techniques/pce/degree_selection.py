@@ -1,4 +1,4 @@
-"""How well each degree of a least-squares expansion predicts runs that it has not seen."""
+"""The cross-validation error of each degree of a least-squares expansion, in closed form."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,16 +7,17 @@ import numpy as np
 
 from locum.numerics.arrays import IntVector, Mask, Matrix
 from locum.numerics.least_squares import LeastSquares
-from locum.techniques.pce.regression import Regression, distinct_values
+from locum.techniques.pce.bases import distinct_values
+from locum.techniques.pce.regression import Regression
 
 _RARE = 0.2  # of the rows
-_MOST_EXCUSED = 0.25  # of the rows
+_MOST_UNDEFINED = 0.25  # of the rows, whose errors may be left out of the mean
 _MOST_REFITS = 20  # folds
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    """Judges the fits of the first `size` terms of `factors`. Without `folds`, rows are held out singly."""
+class CrossValidation:
+    """For the fits of the first `size` terms of `factors`. Without `folds`, rows are held out singly."""
 
     regression: Regression
     factors: LeastSquares
@@ -26,27 +27,27 @@ class Judge:
 
     def error(self, residuals: Matrix, size: int) -> float:
         """The RMS held-out error; NaN where the terms are too many for it to be defined."""
-        misses = self.factors.held_out(residuals, size, self.folds)[: len(self.regression.runs)]
-        undefined = np.isnan(misses[:, 0])
-        if undefined.any() and undefined.mean() <= _MOST_EXCUSED and self._rare[undefined].all():
-            return float(np.sqrt(np.mean(misses[~undefined] ** 2)))
+        held_out = self.factors.held_out(residuals, size, self.folds)[: len(self.regression.runs)]
+        undefined = np.isnan(held_out[:, 0])
+        if undefined.any() and undefined.mean() <= _MOST_UNDEFINED and self._rare[undefined].all():
+            return float(np.sqrt(np.mean(held_out[~undefined] ** 2)))
         for k, fold in enumerate(self.folds if self.folds and len(self.folds) <= _MOST_REFITS else ()):
-            if undefined[fold].any() and 2 * size <= len(misses) - len(fold):
-                misses[fold] = self._refitted(k, fold, size)
-        return float(np.sqrt(np.mean(misses**2)))
+            if undefined[fold].any() and 2 * size <= len(held_out) - len(fold):
+                held_out[fold] = self._refitted(k, fold, size)
+        return float(np.sqrt(np.mean(held_out**2)))
 
     def correction(self, size: int) -> float:
-        """How much that error may flatter a fit with few rows a term (Chapelle, Vapnik and Bengio 2002).
+        """The factor that corrects that error's optimism at few rows a term (Chapelle, Vapnik and Bengio 2002).
 
         Their trace is the fit's variance where the runs are not, which would forbid any curvature on
-        correlated inputs. So it counts only as far as new points are `_unseen`.
+        correlated inputs. So it is raised to the power `_unseen_share`.
         """
         rows, inverse = len(self.regression.runs), self.factors.inverse[:size, :size]
-        trace = np.einsum("ij,ij->", inverse, inverse) if self._unseen else 0.0
-        return float(np.sqrt((1 + trace) ** self._unseen * rows / max(rows - size, 1)))
+        trace = np.einsum("ij,ij->", inverse, inverse) if self._unseen_share else 0.0
+        return float(np.sqrt((1 + trace) ** self._unseen_share * rows / max(rows - size, 1)))
 
     @cached_property
-    def _unseen(self) -> float:
+    def _unseen_share(self) -> float:
         """How far new points fall where no held-out row does: wholly between an input's few levels, and
         partly in a distribution's endless tails. The half is empirical."""
         sample = self.regression.sample
@@ -70,7 +71,7 @@ class Judge:
         return rare
 
     def _refitted(self, k: int, fold: IntVector, size: int) -> Matrix:
-        """The misses of a fold that takes a whole level of an input with it, by a fit without the terms that
+        """The residuals of a fold that takes a whole level of an input with it, by a fit without the terms that
         the other rows cannot tell apart."""
         terms = self.factors.terms
         if k not in self._refits:

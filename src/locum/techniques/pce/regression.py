@@ -1,4 +1,4 @@
-"""What the polynomial techniques share: a basis for a sample, its regression rows, and the forms."""
+"""A sample as a linear regression on products of polynomials. All the polynomial techniques build on this."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,20 +9,15 @@ import numpy as np
 
 from locum import limits
 from locum.errors import LocumError
-from locum.forms import Affine, Form, Posterior, Products, chain, scaled, stack
-from locum.forms.elementwise import LOG, SQRT, SQUARE, elementwise
+from locum.forms import Form, Posterior, Products, chain, scaled
 from locum.forms.polynomial import Polynomial
-from locum.inputs import Marginal
-from locum.inputs.polynomials import family, quadrature
 from locum.numerics.arrays import Cube, IntMatrix, IntVector, Mask, Matrix, Vector
-from locum.numerics.polynomials import Basis, Family, legendre, product_slopes, products, stieltjes
-from locum.training import Column, Fit, Sample
+from locum.numerics.polynomials import Basis, product_slopes, products
+from locum.training import Fit, Sample
 from locum.training.formula import formula_of
 
 _BLOCK_NUMBERS = 2**23
 _LEVERAGE_POINTS = 4000  # more would only make the model file larger
-_TAIL_DEGREE = 16
-_SWING = 5.0  # how much larger polynomials may be between an input's levels than on them
 _READABLE_TERMS = 100
 
 
@@ -63,7 +58,7 @@ class Regression:
         found = []
         for j, slopes in enumerate(() if self.sample.gradients is None else self.sample.gradients.T):
             if (known := np.isfinite(slopes).all(axis=0)).any():
-                size = max(float(np.sqrt(np.mean(slopes[:, known] ** 2))), 1.0)  # steep slopes must not rule
+                size = max(float(np.sqrt(np.mean(slopes[:, known] ** 2))), 1.0)  # steep slopes must not dominate
                 found.append((j, known, self.root_weights[known] / size))
         return found
 
@@ -76,7 +71,7 @@ class Regression:
 
     @cached_property
     def targets(self) -> Matrix:
-        """(observations, outputs)."""
+        """The weighted observations: (observations, outputs)."""
         parts = [self.sample.y * self.root_weights[:, None]]
         if (gradients := self.sample.gradients) is not None:
             parts += [gradients[known, :, j] * weights[:, None] for j, known, weights in self._derivatives]
@@ -89,7 +84,7 @@ class Regression:
         return np.concatenate([np.arange(len(self.sample)), *derivatives])
 
     def terms(self, indices: IntMatrix) -> Matrix:
-        """(terms, observations)."""
+        """The weighted design matrix, transposed: (terms, observations)."""
         values = products(self.table, indices)
         if self.sample.weights is not None:
             values *= self.root_weights
@@ -107,13 +102,14 @@ class Regression:
             yield part.terms(indices), part.targets
 
     def expansion(self, indices: IntMatrix, coefficients: Matrix | None = None) -> Form:
+        """The expansion as a form of the sample's columns; without coefficients, its terms."""
         return self.of_columns(Products.of(self.basis.a, self.basis.b, indices, coefficients))
 
     def of_columns(self, form: Form) -> Form:
         """A form of the polynomials' variables, as one of the sample's columns."""
         return chain(self.warp, form) if self.warp else form
 
-    def leverage(self, indices: IntMatrix, error: float, priors: Vector | None = None) -> Form:
+    def variance(self, indices: IntMatrix, error: float, priors: Vector | None = None) -> Form:
         """The fit's variance, if observations have variance `error` and coefficients `priors` times that."""
         rows = np.linspace(0, len(self.sample) - 1, min(len(self.sample), _LEVERAGE_POINTS)).astype(int)
         noise = len(rows) / len(self.sample) / np.maximum(self.root_weights[rows] ** 2, 1e-12)
@@ -125,118 +121,9 @@ class Regression:
         return scaled(Posterior(self.sample.x[rows], noise, trend=trend, ridge=ridge), error)
 
 
-def regressions(sample: Sample, degree: int, follow_data: bool = False) -> list[Regression]:
-    """The sample in its inputs' own polynomials and, if some have heavy tails, in those of their asinh too.
-
-    Polynomials in a heavy-tailed input may not converge, or not exist. An input without a distribution is
-    taken as uniform on its range, or with `follow_data` as spread like the data.
-    """
-    marginals = [_usable_marginal(column) for column in sample.columns]
-    highest = np.minimum(degree, distinct_values(sample) - 1).tolist()
-    if follow_data and sample.gradients is None:
-        highest = [_steady_degree(sample, j, most) for j, most in enumerate(highest)]
-    spread = _data_families(sample.x, max(highest)) if follow_data else None
-    families = []
-    for j, (column, marginal) in enumerate(zip(sample.columns, marginals, strict=True)):
-        if marginal is not None:
-            own = family(marginal, degree, column.log).scaled(column.centre, column.half_width)
-        elif column.level is not None:
-            own = stieltjes(1, sample.x[None, :, j], np.ones(len(sample)))[0]
-        else:
-            own = spread[j] if spread else legendre(highest[j])
-        families.append(Family(own.a[: highest[j] + 1], own.b[: highest[j] + 1]))
-    plain = Regression(sample, Basis.of(families))
-    heavy = {j: m for j, m in enumerate(marginals) if m and _heavy_tailed(m, sample.columns[j].log)}
-    return [plain, _warped(sample, families, heavy, highest)] if heavy else [plain]
-
-
-def _usable_marginal(column: Column) -> Marginal | None:
-    marginal = column.marginal
-    if marginal is None or column.level is not None:
-        return None
-    if not marginal.finite_variance:
-        raise LocumError(
-            f"Input {column.input.name!r} has no finite variance as {marginal}, so it has no orthonormal "
-            "polynomials. Truncate its distribution, or use a technique such as 'gp'."
-        )
-    low = marginal.support[0]
-    return None if column.log and (low < 0 or (low == 0 and marginal.discrete)) else marginal
-
-
-def distinct_values(sample: Sample) -> IntVector:
-    """How many polynomials the data can tell apart in each column. A derivative counts as one more value."""
-    counts = 1 + (np.diff(np.sort(sample.x[:20_000], axis=0), axis=0) > 1e-9).sum(axis=0)
-    if len(sample) > 20_000 and counts.min() < 100:
-        counts = 1 + (np.diff(np.sort(sample.x, axis=0), axis=0) > 1e-9).sum(axis=0)
-    if sample.gradients is not None:
-        counts = counts * (1 + np.isfinite(sample.gradients).any(axis=(0, 1)))
-    return counts
-
-
-def _steady_degree(sample: Sample, j: int, most: int) -> int:
-    """For an input run at a few levels, the highest degree that cannot swing wildly between them (Runge).
-
-    Held-out rows share those levels, so no error estimate would show it.
-    """
-    marginal = sample.columns[j].marginal
-    if most < 7 or (marginal and marginal.discrete):
-        return most
-    levels = np.unique(sample.x[:, j].round(3))
-    if len(levels) > min(len(sample) // 2, 200):
-        return most
-    between = np.interp(np.linspace(0, len(levels) - 1, 8 * len(levels)), np.arange(len(levels)), levels)
-    own = stieltjes(min(most, len(levels) - 1), levels[None], np.ones(len(levels)))[0]
-    swings = np.cumsum((own.values(between) ** 2).mean(axis=1) - 1)
-    return min(most, max(int((swings < _SWING**2).sum()) - 1, 6))
-
-
-def _data_families(x: Matrix, degree: int) -> list[Family]:
-    """Orthonormal for the data's spread, smoothed into its gaps and a little past its ends.
-
-    Polynomials of the data alone are small on its points and may be enormous between them.
-    """
-    ordered = np.sort(x, axis=0)[np.linspace(0, len(x) - 1, min(len(x), 200)).round().astype(int)].T
-    span = min(max(2, len(x) // 50), ordered.shape[1] - 1)
-    reach = 2 / span * ordered.shape[1] / len(x)  # twice the usual gap at that end
-    low = ordered[:, :1] - reach * (ordered[:, span, None] - ordered[:, :1])
-    high = ordered[:, -1:] + reach * (ordered[:, -1:] - ordered[:, -1 - span, None])
-    ordered = np.hstack([low, ordered, high])
-    between = [ordered[:, :-1] + share * np.diff(ordered) for share in (1 / 3, 2 / 3)]
-    even = np.tile(np.cos(np.linspace(0, np.pi, 48)), (x.shape[1], 1))
-    nodes = np.hstack([even, ordered, *between])
-    weights = np.ones(nodes.shape[1])
-    weights[:48] = 0.02 * nodes.shape[1] / 48
-    return stieltjes(degree, nodes, weights)
-
-
-def _heavy_tailed(marginal: Marginal, log: bool) -> bool:
-    """Whether moments run out, or grow faster than an exponential tail's, whose b[k] is linear in k."""
-    if marginal.discrete or marginal.values is not None or np.isfinite(marginal.support).all():
-        return marginal.family == "table" and family(marginal, _TAIL_DEGREE, log).degree < 6
-    own = family(marginal, _TAIL_DEGREE, log)
-    return own.degree < _TAIL_DEGREE or own.b[-1] > 2.5 * own.b[_TAIL_DEGREE // 2]
-
-
-def _warped(sample: Sample, families: list[Family], heavy: dict[int, Marginal], highest: list[int]) -> Regression:
-    families, count = list(families), len(families)
-    parts: list[Form] = [elementwise(count, sources=[j]) for j in range(count)]
-    for j, marginal in heavy.items():
-        column, rule = sample.columns[j], quadrature(marginal)
-        nodes = np.append(marginal.at_scores([-1.0, 0.0, 1.0]), rule.nodes)
-        z = ((np.log(nodes) if column.log else nodes) - column.centre) / column.half_width
-        median, width = z[1], z[2] - z[0]
-        families[j] = stieltjes(highest[j], np.arcsinh((z[None, 3:] - median) / width), rule.weights)[0]
-        parts[j] = chain(
-            elementwise(count, [0, SQUARE], sources=[j, j], shift=median, scale=1 / width, offset=[0, 1]),
-            elementwise(2, [0, SQRT]),
-            Affine(np.ones((1, 2)), np.zeros(1)),
-            elementwise(1, LOG, knee=1e-12),
-        )
-    return Regression(sample, Basis.of(families), stack(parts))
-
-
 def best_fit(candidates: list[Regression], solve: Callable[[Regression], tuple[Fit, float]]) -> Fit:
-    """The fit with the least error, as `solve` estimates it, among those that can be made."""
+    """The fit with the least error, as `solve` estimates it. A candidate that `solve` refuses is passed over,
+    as when heavy tails leave an input too few polynomials, unless it refuses all."""
     results, refusal = [], None
     for regression in candidates:
         try:
@@ -262,13 +149,8 @@ def _with_noise_weights(regression: Regression, solve: Callable[[Regression], tu
 
 
 def ridge_priors(indices: IntMatrix, ridge: float) -> Vector | None:
-    """The priors that a ridge stands for. It leaves the constant free."""
+    """The prior variances that a ridge stands for, over that of the noise. It leaves the constant free."""
     return np.where(indices.any(axis=1), 1 / ridge, 1e6) if ridge else None
-
-
-def inputs_of(indices: IntMatrix, sample: Sample) -> list[str]:
-    """The names of the inputs that some term involves."""
-    return list(dict.fromkeys(sample.columns[j].input.name for j in np.flatnonzero(indices.any(axis=0))))
 
 
 def degrees_of(value: object, owner: str) -> tuple[int, ...]:
@@ -298,11 +180,11 @@ def one_level_each(indices: IntMatrix, sample: Sample) -> IntMatrix:
     return indices[np.add.reduceat(indices > 0, starts, axis=1, dtype=int).max(axis=1) <= 1]
 
 
-def with_formula(fit: Fit, sample: Sample) -> Fit:
+def with_formula(fit: Fit, sample: Sample, terms: int) -> Fit:
     """The fit with its formula among its details, if that is short enough to read."""
     scaling = sample.scaling
     polynomial = Polynomial.of(chain(scaling.input_form, fit.form, scaling.output_form), 0)
-    if polynomial is None or fit.form.n_out > 1 or fit.details["terms"] > _READABLE_TERMS:
+    if polynomial is None or fit.form.n_out > 1 or terms > _READABLE_TERMS:
         return fit
     inputs = {column.source: column.input for column in sample.columns}
     return replace(fit, details=fit.details | {"formula": formula_of(polynomial, inputs)})

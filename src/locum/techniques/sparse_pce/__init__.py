@@ -1,4 +1,4 @@
-"""Sparse polynomial chaos: a few terms out of very many."""
+"""Sparse polynomial chaos expansions (Blatman and Sudret 2011), which select a few terms out of very many."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,8 @@ from locum.numerics.index_sets import IndexSet
 from locum.numerics.leave_out import leave_one_out
 from locum.numerics.selection import refitted
 from locum.numerics.threads import serial_blas
-from locum.techniques.pce.regression import Regression, best_fit, degrees_of, inputs_of, regressions
+from locum.techniques.pce.bases import regressions
+from locum.techniques.pce.regression import Regression, best_fit, degrees_of
 from locum.techniques.sparse_pce.bayes import Averaging, Ridge, Solution
 from locum.techniques.sparse_pce.forward import forward_selection
 from locum.techniques.sparse_pce.sweep import SOLVERS, Sweep
@@ -24,7 +25,7 @@ _SEARCH_ROWS = (1500, 3000, 6000, 15_000, 40_000)
 
 _LEARNED_Q = (0.5, 0.75, 1.0)
 _NEAR_ROUNDING = 1e-18  # a mean square error that averaging has no digits left to improve
-_MARGIN = 0.1  # the search's own error flatters, so it aims this far below a tolerance
+_MARGIN = 0.1  # the search's own error is optimistic, so it aims this far below a tolerance
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class SparsePCE(Technique):
         degree: The highest degree that the search may reach, or the list of those to try.
         q: The hyperbolic norm, above 0 and at most 1; lower admits fewer interactions. By default learned.
         interactions: The most inputs in one term.
-        tolerance: An RRMS that is good enough, at which the search stops. A miss is reported.
+        tolerance: An RRMS that is good enough, at which the search stops. If it is not reached, a notice says so.
         max_terms: The most terms in the result.
     """
 
@@ -74,7 +75,7 @@ class SparsePCE(Technique):
         self.require_number("max_terms", 1, whole=True)
 
     def scout(self) -> Technique:
-        return _Scout(degree=self.degree, q=self.q, interactions=self.interactions, max_terms=self.max_terms)
+        return _QuickSearch(degree=self.degree, q=self.q, interactions=self.interactions, max_terms=self.max_terms)
 
     def fit(self, sample: Sample, job: Job) -> Fit:
         with serial_blas():  # its many small products gain nothing from threads
@@ -94,34 +95,36 @@ class SparsePCE(Technique):
     def _fit(self, regression: Regression, job: Job) -> tuple[Fit, float]:
         solver = self._best_solver(regression, job) if self.solver == "auto" else self.solver
         found = self.search(regression, solver, job)
+        used = np.flatnonzero(found.indices.any(axis=0))
         details = {
             "solver": found.solver,
             "terms": len(found.indices),
             "degree": int(found.indices.sum(axis=1).max()),
             "q": found.q,
             "interactions": int(np.count_nonzero(found.indices, axis=1).max()),
-            "inputs_used": inputs_of(found.indices, regression.sample),
-        } | ({} if self.tolerance is None else {"tolerance": float(self.tolerance)})
+            "inputs_used": list(dict.fromkeys(regression.sample.columns[j].input.name for j in used)),
+        }
         error = max(found.error, 1e-30)
         form = regression.expansion(found.indices, found.coefficients[:, None])
-        return Fit(form=form, variance=regression.leverage(found.indices, error, found.priors), details=details), error
+        variance, tolerance = regression.variance(found.indices, error, found.priors), self.tolerance
+        return Fit(form=form, variance=variance, details=details, tolerance=tolerance and float(tolerance)), error
 
     def _best_solver(self, regression: Regression, job: Job) -> str:
-        """Another solver displaces the usual choice only by a clear gain on rows that it has not seen."""
+        """The solver with the least cross-validation error. Another must beat the default by a clear margin."""
         if job.effort < 4 or len(regression.sample) < 15:
             return "auto"
         few = regression.take(job.subsample(len(regression.sample), 1000))
         sample, quick = few.sample, replace(job.within(0.6), effort=3)
-        misses = dict.fromkeys(["auto", "forward", "lars", "omp", "lasso"][: 3 if job.effort == 4 else 5], 0.0)
+        errors = dict.fromkeys(["auto", "forward", "lars", "omp", "lasso"][: 3 if job.effort == 4 else 5], 0.0)
         for rows in job.folds(len(sample), sample.groups):
             if quick.out_of_time():
                 break
             others, held = few.take(np.delete(np.arange(len(sample)), rows)), few.take(rows)
-            for solver in misses:
+            for solver in errors:
                 found = self.search(others, solver, quick)
-                miss = held.targets[:, 0] - found.coefficients @ held.terms(found.indices)
-                misses[solver] += (miss @ miss) * (0.7 if solver == "auto" else 1.0)
-        return min(misses, key=misses.__getitem__)
+                residual = held.targets[:, 0] - found.coefficients @ held.terms(found.indices)
+                errors[solver] += (residual @ residual) * (0.7 if solver == "auto" else 1.0)
+        return min(errors, key=errors.__getitem__)
 
     def search(self, regression: Regression, solver: str, job: Job) -> Expansion:
         """The terms are found on a bounded number of rows, and their coefficients on all."""
@@ -150,6 +153,7 @@ class SparsePCE(Technique):
 
 
 def _averaged(regression: Regression, few: Regression, start: Expansion, averaging: Averaging, job: Job) -> Expansion:
+    """The Bayesian average, found on the rows `few` from `start`, with its coefficients fitted to all rows."""
     solution = averaging.run(few, Ridge.around(start.indices, start.coefficients, start.error, len(few.runs)), job)
     if solution and few is not regression:
         solution = Solution.of(regression, solution.ridge)
@@ -160,6 +164,7 @@ def _averaged(regression: Regression, few: Regression, start: Expansion, averagi
 
 
 def _least_squares(regression: Regression, solver: str, indices: IntMatrix, error: float, q: float) -> Expansion:
+    """The least-squares fit of these terms, by a QR factorisation that takes one block of rows at a time."""
     table = np.empty((len(indices) + 1, 0))
     for terms, targets in regression.blocks(indices):
         # The observations so far are replaced by a triangle with the same inner products.
@@ -172,8 +177,8 @@ def _least_squares(regression: Regression, solver: str, indices: IntMatrix, erro
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Scout(SparsePCE):
-    """One quick search, with its own leave-one-out errors. They flatter all transforms alike."""
+class _QuickSearch(SparsePCE):
+    """One quick search, with its own leave-one-out errors. They are equally optimistic for every choice of logs."""
 
     def fit(self, sample: Sample, job: Job) -> Fit:
         regression = self._regressions(replace(sample, gradients=None))[-1]
@@ -181,7 +186,7 @@ class _Scout(SparsePCE):
         terms = regression.terms(found.indices)
         penalties = 1e-11 + (np.zeros(len(terms)) if found.priors is None else 1 / found.priors)
         leverage = (terms * np.linalg.solve(terms @ terms.T + np.diag(penalties), terms)).sum(axis=0)
-        misses = leave_one_out(regression.targets[:, 0] - found.coefficients @ terms, leverage, floor=1e-6)
+        residuals = leave_one_out(regression.targets[:, 0] - found.coefficients @ terms, leverage, floor=1e-6)
         form = regression.expansion(found.indices, found.coefficients[:, None])
-        held_out = sample.y - (misses / regression.root_weights)[:, None]
-        return Fit(form=form, variance=regression.leverage(found.indices, 1.0), held_out=held_out)
+        held_out = sample.y - (residuals / regression.root_weights)[:, None]
+        return Fit(form=form, variance=regression.variance(found.indices, 1.0), held_out=held_out)

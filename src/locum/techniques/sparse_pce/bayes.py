@@ -1,4 +1,4 @@
-"""Averaging over sparse expansions, where selection would bet on one.
+"""Sparse Bayesian regression, which averages over expansions instead of selecting one.
 
 Each round fits a ridge regression with a prior variance for each term. That gives every term, held or not,
 an estimate that is free of its own prior (as in Tipping and Faul 2003). `Prior` learns from these estimates
@@ -15,7 +15,7 @@ from locum.numerics.index_sets import IndexSet, distinct, keys
 from locum.numerics.lapack import inverse_cholesky, times_triangle
 from locum.techniques.pce.regression import Regression
 from locum.techniques.sparse_pce.forward import first_candidates
-from locum.techniques.sparse_pce.prior import Prior, Shrinkage, first_guess, traits
+from locum.techniques.sparse_pce.prior import Prior, Shrinkage, covariates, first_guess
 from locum.training import Job
 
 _FLAT = 1e5  # a prior this many times wider than the noise is as good as none, and keeps the factors sound
@@ -34,6 +34,7 @@ class Ridge:
 
     @staticmethod
     def around(indices: IntMatrix, coefficients: Vector, error: float, observations: int) -> Ridge:
+        """The priors under which these coefficients are typical. The widest are narrowed and centred on them."""
         noise = max(error, _LEAST_NOISE)
         wanted, widest = coefficients**2 + noise / observations, _FLAT * noise / observations
         wanted[0] = np.inf
@@ -77,7 +78,7 @@ class Solution:
 
     @property
     def error(self) -> float:
-        """Generalised cross-validation's mean square error. The prior has seen every row, so it flatters."""
+        """Generalised cross-validation's mean square error. The prior has seen every row, so it is optimistic."""
         return self.residual * len(self.regression.runs) / self.freedom**2
 
     def estimates(self, indices: IntMatrix) -> tuple[Vector, Vector]:
@@ -107,15 +108,16 @@ class Averaging:
     goal: float
 
     def run(self, regression: Regression, ridge: Ridge, job: Job) -> Solution | None:
+        """The last posterior of the rounds that begin with `ridge`; None if even that cannot be solved."""
         seeds = first_candidates(self.allowed, 8 * self.most)
         solution, prior = Solution.of(regression, ridge), None
         errors: list[float] = []
         while solution and len(errors) < self.rounds and len(seeds) > 1:
-            if solution.error <= self.goal or _settled(errors) or job.out_of_time():
+            if solution.error <= self.goal or _converged(errors) or job.out_of_time():
                 break
-            indices, described = self._contenders(solution, seeds, prior)
+            indices, features = self._candidates(solution, seeds, prior)
             estimates, variances = solution.estimates(indices)
-            evidence = (described[1:], estimates[1:] ** 2, variances[1:])  # the constant has no prior
+            evidence = (features[1:], estimates[1:] ** 2, variances[1:])  # the constant has no prior
             prior = (prior or Prior.first(*evidence)).improved(*evidence).improved(*evidence)
             ridge = self._reweighted(solution, indices, estimates, variances, prior.shrinkage(*evidence))
             if (better := Solution.of(regression, ridge)) is None:
@@ -124,42 +126,43 @@ class Averaging:
             errors.append(solution.error)
         return solution
 
-    def _contenders(self, solution: Solution, seeds: IntMatrix, prior: Prior | None) -> tuple[IntMatrix, Matrix]:
-        """The terms held and the most promising newcomers, with their traits."""
+    def _candidates(self, solution: Solution, seeds: IntMatrix, prior: Prior | None) -> tuple[IntMatrix, Matrix]:
+        """The terms held and the most promising newcomers, with their covariates."""
         held, coefficients = solution.ridge.indices, solution.coefficients
         floor = solution.ridge.noise / len(solution.regression.runs)
         clear = coefficients**2 > solution.ridge.variances * solution.unexplained
         sizes = coefficients**2 / floor
-        promise = np.outer(np.log1p(sizes[clear]), np.log(2 + sizes[1:] @ (held[1:] > 0)))
-        around = self.allowed.neighbours(held[clear], keys(held), promise, 3 * self.most)
+        priority = np.outer(np.log1p(sizes[clear]), np.log(2 + sizes[1:] @ (held[1:] > 0)))
+        around = self.allowed.neighbours(held[clear], keys(held), priority, 3 * self.most)
         indices = distinct(np.concatenate([held, seeds, around]))
-        described = traits(indices, held, coefficients, floor)
-        ranking = first_guess(described) if prior is None else described @ prior.slopes
+        features = covariates(indices, held, coefficients, floor)
+        ranking = first_guess(features) if prior is None else features @ prior.slopes
         ranking[: len(held)] = np.inf
-        chosen = np.sort(_leaders(ranking, min(3 * self.most // 2, len(held) + self.most)))
-        return indices[chosen], described[chosen]
+        chosen = np.sort(_top(ranking, min(3 * self.most // 2, len(held) + self.most)))
+        return indices[chosen], features[chosen]
 
     def _reweighted(
-        self, solution: Solution, indices: IntMatrix, estimates: Vector, variances: Vector, by: Shrinkage
+        self, solution: Solution, indices: IntMatrix, estimates: Vector, variances: Vector, shrinkage: Shrinkage
     ) -> Ridge:
+        """The next round's ridge: the terms worth keeping, with priors that give this shrinkage."""
         observations = len(solution.regression.runs)
-        # MacKay's update, overshot to hasten it, and raised for what the averaging is unsure of.
+        # MacKay's update, overshot to hasten it, and raised for the variance among the prior's components.
         ratio = solution.residual / solution.freedom / solution.ridge.noise
         scale = solution.ridge.noise * observations / solution.freedom
-        noise = solution.ridge.noise * ratio**1.3 * (1 + by.doubt.sum() / observations)
+        noise = solution.ridge.noise * ratio**1.3 * (1 + shrinkage.variance.sum() / observations)
         noise = max(noise, 2e-3 * scale, _LEAST_NOISE)
-        wanted = np.append(np.inf, variances[1:] * by.kept / by.lost)
+        wanted = np.append(np.inf, variances[1:] * shrinkage.kept / shrinkage.lost)
         widest = _FLAT * np.minimum(variances, scale)
         current = np.append(solution.coefficients, np.zeros(len(indices) - len(solution.coefficients)))
-        worth = np.append(np.inf, by.kept * (1 + by.kept * estimates[1:] ** 2 / variances[1:]))
-        kept = np.sort(_leaders(worth, min(self.most, int((worth > _NEGLIGIBLE).sum()))))
+        worth = np.append(np.inf, shrinkage.kept * (1 + shrinkage.kept * estimates[1:] ** 2 / variances[1:]))
+        kept = np.sort(_top(worth, min(self.most, int((worth > _NEGLIGIBLE).sum()))))
         means = np.where(wanted > widest, current, 0.0)
         return Ridge(indices[kept], means[kept], np.minimum(wanted, widest)[kept], noise)
 
 
-def _leaders(scores: Vector, count: int) -> IntVector:
+def _top(scores: Vector, count: int) -> IntVector:
     return np.argsort(-scores.astype(np.float32), kind="stable")[:count]  # near-ties keep their order
 
 
-def _settled(errors: list[float]) -> bool:
+def _converged(errors: list[float]) -> bool:
     return len(errors) > 5 and min(errors[-3:]) > 0.8 * min(errors[:-3])

@@ -1,4 +1,5 @@
-"""Forward selection from a pool that grows around the terms it accepts.
+"""Forward selection by orthogonal least squares (Chen, Billings and Luo 1989), from a pool of candidates that
+grows around the terms accepted.
 
 A candidate is scored by how much it would lower the residual after orthogonalising against the terms held.
 Each round shortlists the best, picks a few of them exactly, and updates the pool by matrix products.
@@ -15,9 +16,9 @@ from locum.techniques.pce.regression import Regression
 from locum.training import Job
 
 # These four are empirical.
-_FAVOUR = 0.85  # a score's factor for each degree
+_DEGREE_DISCOUNT = 0.85  # a score's factor for each degree
 _STRICTNESS = 9.0  # see `Path`
-_FULLEST = 0.6  # terms for each observation
+_MOST_TERMS_PER_ROW = 0.6  # terms for each observation
 _BATCH = 0.15  # of the terms held, those added in a round
 
 _SHORTLIST = 48
@@ -42,7 +43,7 @@ class _Pool:
         self._regression = regression
         self._values = np.empty((capacity, len(regression.targets)))
         self._indices = np.empty((capacity, len(regression.basis.degrees)), np.int16)
-        self.whole, self.left, self.favour = np.empty((3, capacity))
+        self.whole, self.left, self.discount = np.empty((3, capacity))
         self.size = 0
 
     @property
@@ -64,13 +65,14 @@ class _Pool:
         self._values[places], self._indices[places] = values, indices
         self.whole[places] = np.vecdot(values, values)
         self.left[places] = self.whole[places] - np.vecdot(along, along)
-        self.favour[places] = _FAVOUR ** indices.sum(axis=1)
+        self.discount[places] = _DEGREE_DISCOUNT ** indices.sum(axis=1)
         self.size += free
 
     def scores(self, residual: Vector) -> Vector:
+        """How much each candidate would lower the sum of squares, discounted by its degree."""
         left, whole = self.left[: self.size], self.whole[: self.size]
         gains = (self.values @ residual) ** 2 / np.where(left > _IN_SPAN * whole, left, np.inf)
-        return gains * self.favour[: self.size]
+        return gains * self.discount[: self.size]
 
     def project_out(self, q: Matrix) -> None:
         along = self.values @ q.T
@@ -86,7 +88,9 @@ def forward_selection(
     first = first_candidates(allowed, room // 2)
     growth = min(1000, room // 4)
     pool = _Pool(regression, len(first) + min(2000 + 1000 * job.effort, room // 2))
-    path = Path(regression.terms(first[:1])[0], target, min(most, int(_FULLEST * len(target)) + 2), goal, _STRICTNESS)
+    path = Path(
+        regression.terms(first[:1])[0], target, min(most, int(_MOST_TERMS_PER_ROW * len(target)) + 2), goal, _STRICTNESS
+    )
     pool.admit(first, path.factors.q, np.empty(0))
     held = [first[0]]
     importance = np.ones(first.shape[1])
@@ -111,11 +115,11 @@ def _pick(pool: _Pool, path: Path, scores: Vector, count: int) -> IntVector:
     rest, q = pool.values[shortlist], path.factors.q
     rest -= (rest @ q.T) @ q
     gram, overlaps = rest @ rest.T, rest @ path.residual
-    least, favour = _IN_SPAN * pool.whole[shortlist], pool.favour[shortlist]
+    least, discount = _IN_SPAN * pool.whole[shortlist], pool.discount[shortlist]
     picks = []
     for _ in range(count):
         left = gram.diagonal()
-        gains = overlaps**2 * favour / np.where(left > least, left, np.inf)
+        gains = overlaps**2 * discount / np.where(left > least, left, np.inf)
         if gains[j := first_greatest(gains)] <= 0:
             break
         picks.append(j)

@@ -1,4 +1,4 @@
-"""Interpolation of one input by splines under tension, which keep the data's shape."""
+"""Interpolation of one input by splines under tension, which keep the data's shape (Renka 1987)."""
 
 from dataclasses import dataclass
 
@@ -18,9 +18,9 @@ _ROUNDS = 60
 
 @dataclass(frozen=True, kw_only=True)
 class TensionSpline(Technique):
-    """A cubic spline, tautened interval by interval until it is monotone and convex where the data are.
+    """A cubic spline whose tension rises, interval by interval, until it is monotone and convex where the data are.
 
-    Args:
+    Attributes:
         continuity: 2 for a continuous second derivative, or 1 for a continuous slope and less tension.
         convex: Whether to keep the data's convexity as well as their monotonicity.
     """

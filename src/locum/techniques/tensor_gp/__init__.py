@@ -29,7 +29,7 @@ _HOLE_WORK = 5e8  # nodes times holes squared, which each step of the search cos
 class TensorGP(Technique):
     """A Gaussian process for runs on a grid, of up to millions of nodes; a few may be missing.
 
-    Args:
+    Attributes:
         kernel: The profile of every factor's kernel; by default each factor gets its own.
         warp: Whether to learn a smooth stretching of each input.
     """
@@ -61,7 +61,7 @@ class TensorGP(Technique):
             y = moved(sample, nodes, _mean(process, job.exact))
             process = search(replace(likelihood, y=y), profiles, replace(job, start=process.values))
             for _ in range(3 * job.exact):
-                process = process.of(moved(sample, nodes, _mean(process, job.exact)))
+                process = process.with_outputs(moved(sample, nodes, _mean(process, job.exact)))
         return _conditioned(process, sample, job)
 
 
@@ -96,13 +96,14 @@ def _conditioned(process: Process, sample: Sample, job: Job) -> Fit:
 
 
 def _mean(process: Process, exact: bool, solved: GridSolved | None = None) -> Form:
+    """The posterior mean. On a large grid, its weights are compressed to well within its own error."""
     solved = solved or process.likelihood.solve(process.values)
     system, core = solved.system, solved.weights
-    mixtures = [vectors.T for vectors in system.vectors]
+    mixtures = [eigenvectors.T for eigenvectors in system.eigenvectors]
     if system.diagonal.size > _SMALL_CORE:
         # The fit's own error is about the residuals times the root of the share of the freedom that it uses.
         residual = process.likelihood.nugget(process.values) * np.sqrt(np.mean(core**2))
-        used = np.mean(outer(system.roots) / system.diagonal[..., 0])
+        used = np.mean(outer(system.eigenvalues) / system.diagonal[..., 0])
         few, core = system.compressed(core, 1e-11 if exact else max(0.1 * residual * np.sqrt(used), 1e-11))
         mixtures = [some @ every for some, every in zip(few, mixtures, strict=True)]
     contraction = TensorProduct.of([Axis(len(mixture)) for mixture in mixtures], core)

@@ -78,15 +78,15 @@ class GridLikelihood(Likelihood):
         alpha, inverse = solved.weights / np.sqrt(solved.variance), 1 / system.diagonal
         size = sum(block.size for block in self.blocks.values())
         traces, variates = np.zeros(size), np.zeros((size, *alpha.shape))
-        for axis, (vectors, derivatives) in enumerate(
-            zip(system.vectors, self._matrix_derivatives(values), strict=True)
+        for axis, (eigenvectors, derivatives) in enumerate(
+            zip(system.eigenvectors, self._matrix_derivatives(values), strict=True)
         ):
-            others = system.other_roots(axis)
+            others = system.other_eigenvalues(axis)
             explained = unfolded(system.explained * np.sqrt(others), axis)
             precision = np.diag(unfolded(others * inverse, axis).sum(axis=1)) - explained @ explained.T
             weighted = alpha * others
             for place, derivative in derivatives:
-                rotated = vectors.T @ derivative @ vectors
+                rotated = eigenvectors.T @ derivative @ eigenvectors
                 traces[place] += np.vdot(precision, rotated)
                 variates[place] += along(rotated, weighted, axis)
         place, nugget = self.places["nugget"][0], np.exp(values["nugget"][0])

@@ -27,7 +27,7 @@ _CLEAR = 0.1  # a smaller change in the held-out squared error leaves the choice
 
 @dataclass(frozen=True, eq=False)
 class Process:
-    """A Gaussian process on a grid, at settled hyperparameters."""
+    """A Gaussian process on a grid, at given hyperparameters."""
 
     likelihood: GridLikelihood
     values: Values
@@ -55,20 +55,22 @@ class Process:
             inner = np.ones(len(nodes), bool)
             inner[nodes.argmin(axis=0)] = inner[nodes.argmax(axis=0)] = False
             if inner.any():
-                total += solved.system.left_out_squares(solved.weights, axis)[inner].mean()
+                total += solved.system.leave_level_out(solved.weights, axis)[inner].mean()
         return total
 
-    def of(self, y: Matrix) -> Process:
+    def with_outputs(self, y: Matrix) -> Process:
+        """The same hyperparameters for other outputs on the same grid."""
         return replace(self, likelihood=replace(self.likelihood, y=y))
 
-    def miss(self) -> float:
-        """The greatest distance from a run."""
+    def greatest_residual(self) -> float:
+        """How far the mean is from the run that it misses most."""
         solved = self.likelihood.solve(self.values)
-        weights = along_all(solved.system.vectors, solved.weights)
+        weights = along_all(solved.system.eigenvectors, solved.weights)
         return float(abs(weights).max() * self.likelihood.nugget(self.values))
 
 
 def likelihood_of(grid: Grid, x: Matrix, y: Matrix, numeric: Sequence[bool], warp: bool) -> GridLikelihood:
+    """The likelihood of a product kernel with one group for each factor. Factors of over 3 levels may be warped."""
     owners, order = zip(*[(k, j) for k, each in enumerate(grid.factors) for j in each.columns], strict=True)
     curved = tuple(bool(numeric[j]) and grid.shape[k] > 3 for k, j in zip(owners, order, strict=True))
     covariance = Covariance(owners, curved, layout="product", warp=warp)
@@ -78,7 +80,7 @@ def likelihood_of(grid: Grid, x: Matrix, y: Matrix, numeric: Sequence[bool], war
 
 @serial_blas()  # so that the choices do not depend on the number of cores
 def search(whole: GridLikelihood, profiles: Sequence[str], job: Job) -> Process:
-    """Each profile for all factors; then, from effort 3, the others for one factor at a time."""
+    """The best process. Each profile is tried for all factors and then, from effort 3, for one factor at a time."""
     reduced = replace(whole, x=rounded(whole.x), y=_principal(rounded(whole.y)))
     rows = _thinned(whole.grid, _SEARCH_NODES * job.effort)
     few = reduced if rows is None else _taken(reduced, rows)
@@ -110,11 +112,12 @@ def _tuned(
 
 
 def _better(best: Process, profiles: tuple[str, ...], job: Job) -> Process:
+    """`best`, or the process with these profiles if that predicts left-out levels better."""
     if job.out_of_time():
         return best
     start = dict(best.values)
     pairs = zip(profiles, best.likelihood.profiles, best.likelihood.spans, strict=True)
-    for new, old, span in pairs:  # like smoothness needs far shorter scales of a squared exponential
+    for new, old, span in pairs:  # a squared exponential needs far shorter scales to be as flexible
         change = (new == "squared_exponential") - (old == "squared_exponential")
         start["scales"] = start["scales"] + change * np.isin(np.arange(len(start["scales"])), span)
     rival = _tuned(best.likelihood, profiles, start, job)
@@ -127,7 +130,7 @@ def _better(best: Process, profiles: tuple[str, ...], job: Job) -> Process:
 def _interpolating(process: Process) -> Process:
     """Shorter length scales, until the nugget that rounding requires no longer smooths."""
     for _ in range(60):
-        if process.miss() < _EXACT:
+        if process.greatest_residual() < _EXACT:
             break
         values = process.values | {"scales": process.values["scales"] + 0.2}
         lost = process.likelihood.solve(values).value - process.likelihood.solve(process.values).value
@@ -136,6 +139,7 @@ def _interpolating(process: Process) -> Process:
 
 
 def _principal(y: Matrix) -> Matrix:
+    """The leading principal components, which stand for many outputs in the search."""
     if y.shape[1] == 1:
         return y
     left, sizes, _ = np.linalg.svd(y - y.mean(axis=0), full_matrices=False)
