@@ -8,6 +8,7 @@ from locum.training import Request, Technique
 
 
 def technique_names() -> list[str]:
+    """The names of locum's own techniques, none of which is imported for this."""
     return [module.name for module in pkgutil.iter_modules(__path__)]
 
 
@@ -44,4 +45,5 @@ def require_honoured(technique: Technique, requests: list[Request]) -> None:
         able = [name for name, kind in all_techniques().items() if all(map(kind().can, requests))]
         together = listing(request.value for request in requests)
         remedy = f"Techniques that can: {listing(able, 20)}." if able else f"None can do all of: {together}."
-        raise LocumError(f"{technique.name} cannot honour {listing(r.value for r in refused)}. {remedy}")
+        who = f"With these options, {technique.name}" if technique.name in able else technique.name
+        raise LocumError(f"{who} cannot honour {listing(r.value for r in refused)}. {remedy}")

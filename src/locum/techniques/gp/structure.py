@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -105,7 +104,9 @@ class Problem:
         if self.known_noise is not None and "nugget" not in start:
             start = start | {"nugget": np.zeros(1)}  # σ² = 1
 
-        tuner = partial(tune, fixed=self.fixed, **limits)
+        def tuner(each: Likelihood, values: dict[str, Any]) -> Tuned:
+            return tune(each, values, self.fixed, **limits)
+
         with blas_for(len(self.sample)):
             tuned = tuner(likelihood, start)
             tuned = _discount_outliers(tuned, tuner) if structure.robust else tuned
