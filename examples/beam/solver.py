@@ -1,4 +1,4 @@
-"""A finite-element solver as most come: it reads an input deck, talks on standard output and writes a file.
+"""A typical finite-element solver: it reads an input deck, prints its progress and writes its results to a file.
 
 python solver.py beam.inp results.txt
 """

@@ -72,10 +72,11 @@ time.sleep(60)
 
 
 @posix
-@pytest.mark.parametrize("how", ["stop", "kill the supervisor", "terminate both"])
+@pytest.mark.parametrize("how", ["stop", "kill the supervisor", "terminate both", "terminate in good order"])
 def test_an_interrupted_attempt_is_made_again_and_is_no_failure(python_command, tmp_path, until, how):
+    orderly = "import signal, sys; signal.signal(15, lambda *_: sys.exit(0)); " * how.endswith("order")
     command = python_command(
-        "import os, time; print(1, flush=True); os.path.exists('../go') or time.sleep(60); print(2)"
+        orderly + "import os, time; print(1, flush=True); os.path.exists('../go') or time.sleep(60); print(2)"
     )
     start, errors = supervisor.state_file(tmp_path / "run-0000", "start"), []
 
@@ -93,7 +94,7 @@ def test_an_interrupted_attempt_is_made_again_and_is_no_failure(python_command, 
     elif how == "kill the supervisor":
         solver.parent().kill()
     else:
-        for process in (solver, solver.parent()):
+        for process in (solver, solver.parent())[:: -1 if orderly else 1]:
             process.send_signal(signal.SIGTERM)
     thread.join()
     assert "was stopped" in errors[0]

@@ -71,6 +71,8 @@ def test_outputs_are_read_as_solvers_print_them(text):
         ("cl,cd\n1.1,0.5\n1.5", "spoilt or cut"),
         ("cl,cd\n1.1,0.5\n1.5,\n", "'cd'"),
         ("Starting from cl = 0, cd = 1\nNo licence\n", "no value for"),
+        ("cl = 0 (initial guess)\ncd (start) = 1\n", "no value for 'cl', 'cd'"),
+        ("cl = 1.5, cd = 0.02\nSecond case, starting from cl = 0, cd = 1\n", "no value for"),
         ("cl = 1.1\ncd = 0.5\ncl = 1.5\n", "a value for 'cl' and none for 'cd'"),
         ("cl = 0\ncd = 1\n1.5 0.02\n", "others without labels"),
         ("cd = 1\ncl = 0\ncl (final) = 1.5\n", "Say which is meant"),

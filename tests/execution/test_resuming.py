@@ -69,7 +69,7 @@ def test_each_change_of_a_command_is_named_and_can_be_declared_harmless(study, t
     assert len(study(3, **changes).runs) == len(calls(tmp_path)) == 3
 
 
-def test_a_study_that_is_moved_or_touched_resumes(study, tmp_path):
+def test_what_cannot_affect_results_is_no_change(study, tmp_path):
     study()
     os.utime(tmp_path / "solver.py")
     (tmp_path / "case/mesh~").write_text("an editor's backup")
@@ -100,7 +100,7 @@ def test_a_wrong_output_name_or_a_new_output_costs_no_run(study, tmp_path):
     assert len(study(outputs=["y"]).runs) == 4
     runs = study(outputs=["z", "y"], harmless="outputs").runs
     np.testing.assert_array_equal(runs.y, np.column_stack([np.full(4, 7), runs.x]))
-    assert len(list(tmp_path.glob("a-runs/run-*"))) == 4
+    assert study(outputs=["y", "z"]).outputs == ("y", "z") and len(list(tmp_path.glob("a-runs/run-*"))) == 4
 
 
 def test_a_copied_journal_shares_only_the_runs_that_are_the_same(study, tmp_path):

@@ -33,7 +33,7 @@ def region_of(model: Model, inputs: Any) -> Region:
     for j, value in zip(domain.fixed.tolist(), domain.values.tolist(), strict=True):
         if j in given and variables[j].marginal.support != (value, value):
             raise LocumError(f"The runs never varied {names[j]!r}, so the model cannot say what it does.")
-        variables[j] = replace(variables[j], marginal=Marginal.of_values([value], [1.0]), whole=not value % 1)
+        variables[j] = replace(variables[j], marginal=Marginal.of_values([value], [1.0]))
     dependents = solve_relations(domain.ties, variables, given)
     held = {j: each.marginal.support[0] for j, each in enumerate(variables) if each.fixed}
     free = sorted(set(range(len(names))) - held.keys() - {each.position for each in dependents})

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -132,6 +133,6 @@ class _Problem:
 
     @cached_property
     def _scales(self) -> tuple[Vector, Vector]:
-        y = np.ma.masked_invalid(self.request.model.form(self.request.space.region.probes(128)))
+        y: Any = np.ma.masked_invalid(self.request.model.form(self.request.space.region.probes(128)))
         least = 1e-12 * abs(y).max(axis=0).filled(1.0) + 1e-150
         return y.mean(axis=0).filled(0.0), np.maximum(y.std(axis=0).filled(1.0), least)

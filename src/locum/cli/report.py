@@ -1,4 +1,4 @@
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,12 +25,16 @@ def report(
 
 
 def write_report(model: Model, path: Path) -> None:
-    """Write the report, with rows numbered as in the file that `locum fit` read."""
     from locum import reporting
 
-    with ExitStack() as stack:
-        if numbering := model.details.get("table", {}).get("numbering"):
-            lines = [line for first, last in numbering["spans"] for line in range(first, last + 1)]
-            stack.enter_context(numbered_rows(lines, numbering["word"]))
+    with rows_as_in_file(model):
         reporting.report(model, path)
     show(f"Wrote {path}")
+
+
+def rows_as_in_file(model: Model) -> AbstractContextManager[None]:
+    """Within this block, messages number the model's runs as in the file that `locum fit` read."""
+    if not (numbering := model.details.get("table", {}).get("numbering")):
+        return nullcontext()
+    lines = [line for first, last in numbering["spans"] for line in range(first, last + 1)]
+    return numbered_rows(lines, numbering["word"])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from locum.cli.arguments import CsvFile, ModelFile, check_destination, csv_destination, table_kind
+from locum.cli.report import rows_as_in_file
 from locum.errors import LocumError, find_name
 
 if TYPE_CHECKING:
@@ -43,20 +44,27 @@ def suggest(
     from locum import studies
     from locum.cli.points import input_frame
     from locum.model import load
+    from locum.studies.suggestion import pending_points
     from locum.tables import Reading, open_table, write_csv
 
     model = load(model_file)
-    points = studies.suggest(
-        model,
-        n,
-        maximize=maximize,
-        minimize=minimize,
-        limits=_ranges(limit or [], model.outputs, "output"),
-        pending=None if pending is None else input_frame(model, open_table(pending, Reading())),
-        explore=explore,
-        inputs=_inputs(vary or [], model),
-        seed=seed,
-    )
+    waiting = None
+    if pending is not None:
+        table = open_table(pending, Reading())
+        with table.numbered_rows():
+            waiting = model.decode(pending_points(model, input_frame(model, table)))
+    with rows_as_in_file(model):
+        points = studies.suggest(
+            model,
+            n,
+            maximize=maximize,
+            minimize=minimize,
+            limits=_ranges(limit or [], model.outputs, "output"),
+            pending=waiting,
+            explore=explore,
+            inputs=_inputs(vary or [], model),
+            seed=seed,
+        )
     with csv_destination(output) as stream:
         write_csv(stream, _with_short_results(points, model))
 

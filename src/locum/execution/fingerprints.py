@@ -7,6 +7,7 @@ simulator itself changes, such as a log.
 
 import hashlib
 import json
+import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,6 +18,8 @@ from locum.errors import LocumError, listing
 
 type Setup = dict[str, Any]
 
+CODE = f"code in Python {sys.version_info.major}.{sys.version_info.minor}"  # bytecode differs between versions
+
 # For each kind that is a table: what messages call one of its items.
 _ITEMS = {
     "templates": "the template",
@@ -24,12 +27,12 @@ _ITEMS = {
     "programs": "the program",
     "named files": "the file",
     "environment": "the environment variable",
-    "code": "the code of",
+    CODE: "the code of",
     "parameters": "the parameter",
     "constants": "the value of",
 }
 # Items of these kinds cannot be seen from every machine or in every call, so their absence is no change.
-_NOT_ALWAYS_VISIBLE = ("programs", "named files", "code", "constants")
+_NOT_ALWAYS_VISIBLE = ("programs", "named files", CODE, "constants")
 HOW_OUTPUTS_ARE_READ = ("outputs", "output_file")
 _NOT_CONTENT = ("__pycache__", ".git", ".DS_Store", "Thumbs.db")
 
@@ -57,10 +60,15 @@ def changes_between(old: Setup, new: Setup) -> list[Change]:
             for name in sorted(name for name in names if before.get(name) != after.get(name)):
                 verb = "is new" if name not in before else "is gone" if name not in after else "has changed"
                 changes.append(Change(kind, name, f"{_ITEMS[kind]} {name!r} {verb}"))
-        elif kind not in _ITEMS and before != after:
+        elif _plain(kind, before) != _plain(kind, after) and (kind in new or not isinstance(before, dict)):
             description = f"the {kind} was {json.dumps(before):.300} and is now {json.dumps(after):.300}"
             changes.append(Change(kind, kind, description))
     return changes
+
+
+def _plain(kind: str, value: Any) -> Any:
+    """Outputs are matched by name, so their order is no change."""
+    return sorted(value) if kind == "outputs" and isinstance(value, list) else value
 
 
 def refusal(changes: list[Change], journal: Path | None) -> LocumError:

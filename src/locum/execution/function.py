@@ -25,10 +25,14 @@ from locum.inputs.names import is_pandas
 
 @dataclass(frozen=True)
 class Function(Simulator):
-    """A function of a `Point`, whose inputs are in the order of `names`. `outputs` are those that are wanted."""
+    """A function of an array with the inputs in the order of `names`, which index it too if the user `named` them.
+
+    `outputs` are the names of the results that are wanted, if the user gave any.
+    """
 
     function: Callable[[Any], Any]
     names: tuple[str, ...]
+    named: bool
     outputs: Sequence[str] | None
     vectorized: bool = False
 
@@ -63,11 +67,12 @@ class Function(Simulator):
         rows = map(self._with_names, _rows(result, len(runs))) if self.vectorized else [_one_row(result)]
         return [Outcome.of(row, seconds, wanted=self.outputs) for row in rows]
 
-    def _argument(self, runs: Sequence[Run]) -> Point:
+    def _argument(self, runs: Sequence[Run]) -> np.ndarray:
         rows = [[run.inputs[name] for name in self.names] for run in runs]
         x = np.array(rows, object if any(isinstance(value, str) for value in rows[0]) else float)
         whole = np.array([isinstance(value, int) for value in rows[0]])
-        return Point.of(x if self.vectorized else x[0], self.names, whole)
+        x = x if self.vectorized else x[0]
+        return Point.of(x, self.names, whole) if self.named or whole.any() else x
 
     def _with_names(self, result: Any) -> Any:
         """A result whose parts have names, as a mapping. Anything else is returned as it is."""

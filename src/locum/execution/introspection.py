@@ -3,16 +3,17 @@
 import dis
 import inspect
 import json
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from locum.execution.fingerprints import Setup, digest, secret_digest
+from locum.execution.fingerprints import CODE, Setup, digest, secret_digest
+
+_LARGEST_ARRAY = 10_000
 
 
 @runtime_checkable
@@ -23,37 +24,51 @@ class Configured(Protocol):
 
 
 def function_setup(function: Any, salt: str) -> Setup:
-    """The function's name, the `parameters` that `functools.partial` gave it, and the `code` and numeric
-    `constants` of the function and of those that it calls in its own module."""
-    parameters = {}
+    """The function's name, the parameters that are bound to it, and the code and the numeric constants of the
+    function and of those that it calls in its own module."""
+    bound: list[tuple[Any, Any]] = []
     while isinstance(function, partial):
-        for key, value in [*enumerate(function.args), *function.keywords.items()]:
-            with suppress(TypeError, ValueError):  # only plain data can be compared between processes
-                parameters[str(key)] = secret_digest(json.dumps(value, sort_keys=True), salt)
+        bound += [*enumerate(function.args), *function.keywords.items()]
         function = function.func
-    code: dict[str, str] = {}
-    values: dict[str, Any] = {}
-    name = getattr(function, "__name__", type(function).__name__)
-    body, owner = function if inspect.isroutine(function) else function.__call__, None
-    if inspect.ismethod(body):
-        body, owner = body.__func__, body.__self__
-    if isinstance(body, FunctionType) and not (body.__module__ or "").startswith("locum."):
-        values = dict(getattr(owner, "__dict__", {}))
-        for each in _functions_used(body, []):
-            # Bytecode can be compared only within one version of Python.
-            label = f"{each.__name__} (Python {sys.version_info.major}.{sys.version_info.minor})"
-            code[label] = digest([code.get(label), _instructions(each.__code__)])
-            values |= _values_used(each)
-    constants = {key: float(value) for key, value in values.items() if _is_number(value)}
     if isinstance(function, Configured):
-        parameters |= {str(key): secret_digest(repr(value), salt) for key, value in function.config.items()}
-    return {"function": name, "parameters": parameters, "code": code, "constants": constants}
+        bound.append(("config", function.config))
+    parameters = {}
+    for name, value in bound:
+        with suppress(TypeError, ValueError):  # only plain data can be compared between processes
+            parameters[str(name)] = secret_digest(json.dumps(value, sort_keys=True, default=_as_list), salt)
+    code, values = _code_and_values(function if inspect.isroutine(function) else function.__call__)
+    return {
+        "function": getattr(function, "__name__", type(function).__name__),
+        "parameters": parameters,
+        CODE: code,
+        "constants": {name: float(value) for name, value in values.items() if _is_number(value)},
+    }
+
+
+def _code_and_values(routine: Any) -> tuple[dict[str, str], dict[str, Any]]:
+    """A digest of each function by name, and the values that they read. A method also has its object's."""
+    owner = routine.__self__ if isinstance(routine, MethodType) else None
+    function = routine.__func__ if isinstance(routine, MethodType) else routine
+    if not isinstance(function, FunctionType) or (function.__module__ or "").startswith("locum."):
+        return {}, {}
+    code: dict[str, str] = {}
+    values = dict(getattr(owner, "__dict__", {}))
+    for each in _functions_used(function, []):
+        code[each.__name__] = digest([code.get(each.__name__), _instructions(each.__code__)])
+        values |= _values_used(each)
+    return code, values
+
+
+def _as_list(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | np.generic) or value.size > _LARGEST_ARRAY:
+        raise TypeError("not plain data")
+    return value.tolist()
 
 
 def _is_number(value: Any) -> bool:
-    return (
-        isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool) and abs(value) < 1e38
-    )
+    """Booleans are left out: they switch such things as printing more often than they change a result."""
+    number = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+    return number and -1e38 < value < 1e38
 
 
 def _functions_used(function: FunctionType, found: list[FunctionType]) -> list[FunctionType]:

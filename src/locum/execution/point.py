@@ -28,17 +28,17 @@ class Point(np.ndarray):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
-            key = (..., find_name(key, self.names, "input"))
-        values = self.view(np.ndarray)[key]
-        if self.dtype == object and np.ndim(values) == 0:
-            return values[()] if isinstance(values, np.ndarray) else values
-        whole = np.broadcast_to(self.whole, self.shape)[key]
-        if np.ndim(values) == 0:
-            return int(values) if whole and not values % 1 else values[()]
-        if values.ndim < self.ndim and whole.all() and not (values % 1).any():
-            return values.astype(int)
-        is_row = values.ndim < self.ndim and isinstance(key, int | np.integer)
-        return Point.of(values, self.names if is_row else (), whole) if is_row or whole.any() else values
+            column = find_name(key, self.names, "input")
+            key = column if self.ndim == 1 else (..., column)
+        values, whole = self.view(np.ndarray)[key], np.broadcast_to(self.whole, self.shape)[key]
+        if not isinstance(values, np.ndarray):
+            return int(values) if whole and not values % 1 else values
+        if values.ndim < self.ndim:
+            if whole.all() and not np.any(values % 1):
+                return values.astype(int)
+            if isinstance(key, int | np.integer):  # one row of several, or one column of their transpose
+                return Point.of(values, self.names, whole)
+        return Point.of(values, (), whole) if whole.any() else values
 
     @property
     def T(self) -> Any:

@@ -19,7 +19,8 @@ from locum.tables import spelling
 _WORD = r"""(?P<word>(?:[^\s,;"'()\[\]{}]|(?<=\d)[,'](?=\d))*)"""
 _SPACED_EXPONENT = re.compile(r"(\d\.\d*|\.\d+) ?([eEdD]) ?([-+]?) ?(\d{1,3})(?![\w.]| *=)")
 _MORE_OF_THE_NUMBER = re.compile(r"\s+[-+]?\.?\d|\s*[x×*·]\s*10|\s*[-+]\s*[\d.]+\s*[ij]\b|\s+[eEdD]\s*[-+]?\d+\b(?!\.)")
-_STARTING_VALUE = re.compile(r"(?i)\b(?:initial|starting|guess)\b(?!.*\bfinal\b)")
+_BEFORE_A_START = re.compile(r"(?i)\b(?:initial|starting|start|guess)\b(?!.*\b(?:final|end|result)\b)")
+_AFTER_A_START = re.compile(r"(?i)\W*(?:initial|starting|start|guess)(?: [a-z]+)?\W*")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 
@@ -109,10 +110,13 @@ class _Printout:
                 for k in mentions
                 for match in [*re.finditer(paired, self.lines[k], flags)] or re.finditer(alone, self.lines[k], flags)
                 if f"{match['before']} {name}" not in names
-                and not _STARTING_VALUE.search(self.lines[k][: max(match.start(), match.end("before"))])
             ]
             if matches:
                 break
+        results = [(k, match) for k, match in matches if not _is_starting_value(match)]
+        # Starting values after the last result mean that the solver began again, unless that was called final.
+        ended = results and (results[-1] == matches[-1] or "final" in results[-1][1].string.lower())
+        matches = results if ended else []
         by_label = {f"{m['before'] or ''} {name}{m['after'] or ''}".strip(): m["word"] for _, m in matches}
         if len(set(by_label.values())) > 1:
             raise LocumError(
@@ -156,6 +160,18 @@ class _Printout:
         if len(last) == len(names) and all(is_numeric(cell) or cell.lower() in spelling.MISSING for cell in last):
             return dict(zip(names, last, strict=True))
         return {}
+
+
+def _is_starting_value(match: re.Match[str]) -> bool:
+    """Whether the words around a labelled value say that it is where the solver started from."""
+    before, after = match.string[: max(match.start(), match.end("before"))], match.string[match.end("word") :]
+    return any(
+        (
+            _BEFORE_A_START.search(before),
+            _AFTER_A_START.fullmatch(after),
+            _AFTER_A_START.fullmatch(match["after"] or ""),
+        )
+    )
 
 
 def _lines(content: bytes) -> list[str]:

@@ -27,6 +27,7 @@ STATE = ".locum"  # the folder, beside the runs' own, with a record and a lock f
 STDOUT, STDERR = "stdout.txt", "stderr.txt"
 
 _GRACE = 3.0  # seconds in which a solver can hand back its licence
+_ORDERLY_STOP = 30.0  # seconds after a signal within which a command's end is taken to be due to it
 _POLL = 0.25
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -155,18 +156,19 @@ def _run(folder: Path, order: dict[str, Any]) -> dict[str, Any] | None:
     seconds = time.monotonic() - began
     if status < 0 or status > 128:  # a shutdown may reach the command a moment before it reaches this process
         time.sleep(2 * _POLL)
-    if status and signalled:
+    # A solver that is asked to stop may write what it has so far, and exit with status 0.
+    if signalled and (status or time.monotonic() - signalled[-1] < _ORDERLY_STOP):
         return None
     fault = f"was ended by signal {-status}" if status < 0 else f"ended with exit status {status}"
     return {"fault": fault if status else "", "seconds": seconds}
 
 
-def _noting_signals() -> list[int]:
-    """A list that collects the signals to stop. They are not obeyed, since the command may survive them."""
-    received: list[int] = []
+def _noting_signals() -> list[float]:
+    """A list that collects the times of signals to stop. They are not obeyed, since the command may survive them."""
+    received: list[float] = []
     for number in signal.Signals:
         if number.name in ("SIGTERM", "SIGINT", "SIGHUP"):
-            signal.signal(number, lambda number, _: received.append(number))
+            signal.signal(number, lambda *_: received.append(time.monotonic()))
     return received
 
 

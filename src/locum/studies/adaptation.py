@@ -143,7 +143,7 @@ def _as_simulator(given: Any, space: InputSpace, outputs: Sequence[str] | None, 
         return given
     if not callable(given):
         raise LocumError(f"The simulator must be a function of a point or a locum.Command, not {given!r}.")
-    return Function(given, tuple(space.names), outputs, bool(vectorized))
+    return Function(given, tuple(space.names), space.named, outputs, bool(vectorized))
 
 
 def _output_names(simulator: Any, given: Any) -> list[str] | None:

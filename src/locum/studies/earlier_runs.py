@@ -29,7 +29,7 @@ class EarlierRuns:
     @staticmethod
     def of(given: Any, space: InputSpace) -> EarlierRuns | None:
         if isinstance(given, str | os.PathLike):
-            given = _read(Path(given))
+            return _from_file(Path(given), space)
         if given is None or (isinstance(given, Journal) and not given.has_results):
             return None
         if isinstance(given, Journal):
@@ -78,12 +78,16 @@ def default_names(count: int) -> list[str]:
     return ["y"] if count == 1 else [f"y{o}" for o in range(count)]
 
 
-def _read(path: Path) -> Any:
-    from locum.tables import read_table
+def _from_file(path: Path, space: InputSpace) -> EarlierRuns | None:
+    from locum.tables import Reading, open_table
 
     if is_journal(path):
-        return Journal.read(path)
-    return load(path) if path.suffix == ".locum" and zipfile.is_zipfile(path) else read_table(path)
+        return EarlierRuns.of(Journal.read(path), space)
+    if path.suffix == ".locum" and zipfile.is_zipfile(path):
+        return EarlierRuns.of(load(path), space)
+    table = open_table(path, Reading(text=[str(each.name) for each in space.variables if each.categories]))
+    with table.numbered_rows():
+        return EarlierRuns.of(table.frame(), space)
 
 
 def _is_two_rows(given: Sequence[Any], space: InputSpace) -> bool:

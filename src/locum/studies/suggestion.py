@@ -84,15 +84,20 @@ def suggest(
     return _table(request, points)
 
 
-def _search_space(model: Model, region: Region, pending: Any, explore: bool, seed: int) -> SearchSpace:
-    none = np.empty((0, len(model.inputs)))
-    waiting = none if pending is None or not len(pending) else model.encode(pending)
-    if len(incomplete := np.flatnonzero(~np.isfinite(waiting).all(axis=1))):
+def pending_points(model: Model, pending: Any) -> Matrix:
+    """The `pending` argument as encoded points."""
+    points = np.empty((0, len(model.inputs))) if pending is None or not len(pending) else model.encode(pending)
+    if len(incomplete := np.flatnonzero(~np.isfinite(points).all(axis=1))):
         raise LocumError(f"The pending points lack a value in {named_rows(incomplete)}.")
+    return points
+
+
+def _search_space(model: Model, region: Region, pending: Any, explore: bool, seed: int) -> SearchSpace:
+    waiting = pending_points(model, pending)
     failure = None if model.failures is None else model.failures.form
     if failure is None and model.runs is not None:
         failure = failure_probability(model.runs, seed)
-    made = none if model.runs is None else model.runs.x
+    made = waiting[:0] if model.runs is None else model.runs.x
     if model.runs is not None and not explore and not region.continuous.any():
         # No point is next to a run here, so an optimum that has been run is given as it is.
         made = made[~np.isfinite(model.runs.y).all(axis=1)]
@@ -130,8 +135,9 @@ def _notify_if_run_already(model: Model, region: Region, optimum: Matrix) -> Non
 
 def _notice_of_counts(model: Model, region: Region) -> str:
     """Which inputs were kept whole although the user never declared them so; empty if none."""
-    variables = zip(region.free, region.space.variables, strict=True)
-    if not (names := [repr(each.name) for j, each in variables if each.whole and not model.inputs[j].marginal]):
+    whole = [j for j, each in zip(region.free, region.space.variables, strict=True) if each.whole]
+    names = [repr(model.inputs[j].name) for j in whole if _is_count(model, j) and not model.inputs[j].marginal]
+    if not names:
         return ""
     return (
         f"Kept {listing(names)} whole, as in every run. For values in between, declare the range in the inputs "
@@ -139,11 +145,15 @@ def _notice_of_counts(model: Model, region: Region) -> str:
     )
 
 
+def _is_count(model: Model, j: int) -> bool:
+    return is_count(model.inputs[j], None if model.runs is None else model.runs.x[:, j])
+
+
 def _table(request: Request, points: Matrix) -> pd.DataFrame:
     model, failure = request.model, request.space.failure
     x = model.decode(points)
     for j, each in enumerate(model.inputs):
-        if is_count(each, None if model.runs is None else model.runs.x[:, j]) and not (points[:, j] % 1).any():
+        if _is_count(model, j) and not (points[:, j] % 1).any():
             x[each.name] = points[:, j].astype(int)
     ends = [np.reshape(np.asarray(values), (len(x), -1)) for values in (model.predict(x), *model.interval(x))]
     results = [
