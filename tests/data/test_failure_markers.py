@@ -23,7 +23,12 @@ def test_a_customary_marker_is_a_failed_run(marker, rows):
 
 
 def test_a_single_marker_two_kinds_and_one_within_the_range_are_found():
-    for y, marked in ((Y, {3: -999}), (Y, {3: -999, 4: -999, 5: 1e30, 6: 999}), (4000 * Y - 9000, {3: -999, 8: -999})):
+    for y, marked in (
+        (Y, {3: -999}),
+        (Y, {3: -999, 4: -999, 5: 1e30, 6: 999}),
+        (4000 * Y - 9000, {3: -999, 8: -999}),
+        (np.exp(12 * Y), {1: 1e30, 2: 1e30, 3: 1e30}),
+    ):
         given = y.copy()
         given[list(marked)] = list(marked.values())
         assert np.flatnonzero(np.isnan(quiet_fit(X, given, Plane(), cv=None).runs.y)).tolist() == list(marked)
@@ -37,7 +42,7 @@ def test_a_number_that_fills_every_output_fails_those_runs_alone():
     assert (runs.y == -1).any()
 
 
-@pytest.mark.parametrize(("value", "rows"), [(-1, CORNER), (5000, CORNER), (0, SCATTERED)])
+@pytest.mark.parametrize(("value", "rows"), [(-1, CORNER), (5000, CORNER), (-100, CORNER), (0, SCATTERED)])
 def test_a_doubtful_value_is_refused_until_the_user_decides(value, rows):
     y = np.where(rows, value, Y + 2)
     with pytest.raises(locum.LocumError, match=f"failed_value={value}.*failed_value=None"):
@@ -49,7 +54,7 @@ def test_a_doubtful_value_is_refused_until_the_user_decides(value, rows):
 @pytest.mark.parametrize(
     "y",
     [
-        np.where(CORNER, 0, Y + 20),
+        np.where(CORNER, 0, Y + 5),
         np.maximum(Y - 2, 0),
         np.sign(X[:, 0] - 0.5),
         10 ** np.round(8 * X[:, 0]),
@@ -84,3 +89,11 @@ def test_a_marker_in_an_input_is_refused():
     x[5, 1] = -9999
     with pytest.raises(locum.LocumError, match="'x1' is -9999 in row 5"):
         locum.fit(x, Y, Plane())
+
+
+def test_zero_in_every_output_is_doubtful_unless_there_was_no_load():
+    y = np.column_stack([Y + 2, Y**2 + 1])
+    with pytest.raises(locum.LocumError, match="exactly 0 in"):
+        locum.fit(X, y * ~CORNER[:, None], Plane())
+    load = np.where(CORNER, 0, 5 + X[:, 0])
+    locum.fit(np.column_stack([load, X[:, 1]]), np.outer(load, [1, 2]), Plane(), cv=None)

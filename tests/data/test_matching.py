@@ -50,8 +50,15 @@ def test_tables_that_hold_different_rows_are_refused(use):
         use(X.drop("run 3"), Y.drop("run 9"))
 
 
-def test_an_index_that_only_counts_rows_pairs_them_by_position():
-    assert locum.fit(X, pd.Series(Y.lift.to_numpy()), Plane()).errors.max < 1e-12
+@pytest.mark.parametrize("index", [X.index, pd.MultiIndex.from_product([range(4), range(5)]), [*range(10)] * 2])
+def test_an_index_that_only_counts_rows_pairs_them_by_position(index):
+    assert locum.fit(X.set_axis(index), pd.Series(Y.lift.to_numpy()), Plane()).errors.max < 1e-12
+
+
+def test_two_halves_of_a_table_are_not_paired():
+    x, y = X.reset_index(drop=True), Y.reset_index(drop=True)
+    with pytest.raises(locum.LocumError, match="different rows"):
+        locum.fit(x[10:], y[:10], Plane())
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,8 @@ class _Candidate:
     def is_beyond(self, ranges: float) -> bool:
         """Whether it lies so many times the others' range away from them, and is not their tail."""
         apart = self.gap > ranges * (self.others[-1] - self.others[0])
-        return apart and not (len(self.others) > 2 and may_be_a_tail(self.others, np.array([self.value])))
+        unlike_a_tail = self.count > 2 * self.usual_count or len(self.others) <= 2
+        return apart and (unlike_a_tail or not may_be_a_tail(self.others, np.array([self.value])))
 
     def is_plain_marker(self) -> bool:
         if _is_nines(self.value):
@@ -107,24 +108,29 @@ class _Candidate:
     def is_doubtful(self, runs: Runs, holds: Mask) -> bool:
         if self.count < 2 or len(self.others) < _LEAST_OTHERS:
             return False
-        suspect = (
-            self.is_beyond(100)
+        if not np.ptp(runs.x[holds], axis=0).any():  # copies of one run repeat any value
+            return False
+        if self.value == 0 and ((runs.x == 0) == holds[:, None]).all(axis=0).any():  # no load, no response
+            return False
+        apart = self.gap > 0.2 * np.ptp(self.others)
+        fills_rows = len(runs.outputs) > 1 and (runs.y[holds] == self.value).all()
+        return bool(
+            self.is_beyond(10)
             or (self.value == -1 and self.others[0] >= 0)
             or (_is_nines(self.value) and self.count > 2 * self.usual_count)
-            or (self.gap > 0.2 * np.ptp(self.others) and _are_scattered(runs, holds))
+            or (apart and (fills_rows or _are_scattered(runs, holds)))
         )
-        return bool(suspect and np.ptp(runs.x[holds], axis=0).any())  # copies of one run repeat any value
 
 
 def _candidates(table: Matrix) -> Iterator[_Candidate]:
-    """In each column: an extreme that is repeated or customary, and a negative number of nines anywhere."""
+    """In each column: an extreme that is repeated or customary, and a commonest value that is customary."""
     table = np.where(np.isinf(table), np.nan, table) if np.isinf(table).any() else table
     low, high = span(table)
-    repeated = ((table == low).sum(axis=0) > 1) | ((table == high).sum(axis=0) > 1)
-    large = np.fmax(-low, high) >= 99
-    for column in np.flatnonzero((low < high) & (repeated | large)).tolist():
-        if not (repeated[column] or low[column] <= -999 or _is_customary(low[column]) or _is_customary(high[column])):
-            continue
+    suspect = ((table == low).sum(axis=0) > 1) | ((table == high).sum(axis=0) > 1)
+    for column in np.flatnonzero(~suspect & (np.fmax(-low, high) >= 99)):  # sorting every column would be slow
+        inner = np.isin(abs(table[:, column]), (999, 9999, 99999)).any()
+        suspect[column] = inner or _is_customary(low[column]) or _is_customary(high[column])
+    for column in np.flatnonzero(suspect & (low < high)).tolist():
         values, counts = np.unique(table[~np.isnan(table[:, column]), column], return_counts=True)
         places = {0, 1, len(values) - 2, len(values) - 1, int(counts.argmax())}
         customary = {k for k in places if _is_customary(values[k])}

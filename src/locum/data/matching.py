@@ -17,6 +17,7 @@ def row_order(index: Any, wanted: Any, what: str, other: str) -> IntVector | Non
     """
     if index.equals(wanted) or _only_counts_rows(index, wanted) or _only_counts_rows(wanted, index):
         return None
+    index, wanted = index.to_flat_index(), wanted.to_flat_index()
     remedy = "Give both the same index, or pass .to_numpy() to pair their rows by position."
     for labels, lacking, owner in ((wanted, index, what), (index, wanted, other)):
         if len(missing := labels[~labels.isin(lacking)]):
@@ -30,9 +31,9 @@ def row_order(index: Any, wanted: Any, what: str, other: str) -> IntVector | Non
 
 
 def _only_counts_rows(index: Any, other: Any) -> bool:
-    """Whether `index` is pandas' default 0, 1, 2, ..., and so plainly not a selection of the labels in `other`."""
+    """Whether `index` is pandas' default 0, 1, 2, ..., while `other` has labels that cannot be row numbers."""
     default = index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index)))
-    return default and not (other.is_unique and other.isin(index).any())
+    return default and not (other.is_unique and other.dtype.kind in "iuf")
 
 
 def column_order(names: Sequence[str], wanted: Sequence[tuple[str, ...]], what: str) -> list[int]:
@@ -42,10 +43,13 @@ def column_order(names: Sequence[str], wanted: Sequence[tuple[str, ...]], what: 
     `cl_variance` and `dcl/dmach` do.
     """
     exact = {name: j for j, name in enumerate(names)}
+    unnamed = all(re.fullmatch(r"[xy]\d+", word) for words in wanted for word in words)  # as arrays' columns are called
     positions = []
     for words in wanted:
         label = words[0] if len(words) == 1 else str(words)
         found = [exact[label]] if label in exact else [j for j, name in enumerate(names) if _mentions(name, words)]
+        if not found and unnamed:
+            return list(range(len(names)))
         if len(found) != 1:
             raise LocumError(
                 f"{what} needs one column named after {' and '.join(map(repr, words))}, and has {listing(names)}. "
