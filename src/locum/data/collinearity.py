@@ -81,9 +81,9 @@ def find_collinear_inputs(inputs: Sequence[Input], x: Matrix) -> tuple[LinearRel
 
 def _rounding_steps(values: Matrix) -> Vector:
     """For each column that was printed to few digits, the size of the last digit of its largest value; else 0."""
-    sizes = 10.0 ** np.floor(np.log10(np.where(values == 0, 1.0, abs(values))))
+    sizes = 10.0 ** np.floor(np.log10(np.maximum(abs(values), 1e-300)))
     mantissas, steps = values / sizes, np.zeros(values.shape[1])
-    largest = np.where(values == 0, 0.0, sizes).max(axis=0)
+    largest = sizes.max(axis=0)
     for decimals in range(6, -1, -1):
         exact = (abs(mantissas - mantissas.round(decimals)) < 1e-11).all(axis=0)
         steps[exact] = largest[exact] * 10.0**-decimals
