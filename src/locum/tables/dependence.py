@@ -13,6 +13,8 @@ import pandas as pd
 from scipy import linalg, special
 
 _MOST_ROWS = 1000
+_MOST_ROWS_IF_WIDE = 400  # each of more than 25 columns is tested against the rest, which must stay quick
+_MOST_SOURCES = 100
 _MOST_TERMS = 200
 _HIGHEST_DEGREE = 6
 _SIGNIFICANCE = 1e-4  # strict, since every column is tested several times
@@ -23,11 +25,11 @@ class Dependence:
     """Tests among the columns of a frame, on a sample of its complete rows. Constant columns explain nothing."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        if len(frame) > _MOST_ROWS:
-            frame = frame.sample(_MOST_ROWS, random_state=0)
+        if len(frame) > (most := _MOST_ROWS if frame.shape[1] <= 25 else _MOST_ROWS_IF_WIDE):
+            frame = frame.sample(most, random_state=0)
         coded = {name: _as_numbers(column) for name, column in frame.items()}
         # A column with many gaps is not judged, since the others would lose those rows too.
-        coded = {name: values for name, values in coded.items() if np.isfinite(values).mean() >= 0.5}
+        coded = {name: values for name, values in coded.items() if 2 * np.isfinite(values).sum() >= values.size}
         complete = np.all([np.isfinite(values).all(axis=1) for values in coded.values()], axis=0)
         coded = {name: values[complete] for name, values in coded.items()}
         coded = {name: values[:, (values != values[:1]).any(axis=0)] for name, values in coded.items()}
@@ -38,7 +40,7 @@ class Dependence:
         """The share of each target's variance that the sources do not explain: 1 unless they clearly explain some."""
         shares = dict.fromkeys(targets, 1.0)
         targets, sources = self._varying(targets), self._varying(sources)
-        if not targets or not sources:
+        if not targets or not 0 < len(sources) < _MOST_SOURCES:
             return shares
         for columns in (self._values, self._ranks):
             x, y = np.hstack([columns[name] for name in sources]), np.hstack([columns[name][:, :1] for name in targets])
