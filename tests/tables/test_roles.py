@@ -107,6 +107,11 @@ def test_where_the_values_cannot_tell_the_user_is_asked(columns):
         inputs(**columns)
 
 
+def test_inputs_that_gather_at_an_optimum_stay_inputs():
+    a, b = np.concatenate([A, 1 - A / 50, 1 - B / 90]), np.concatenate([B, 1 - NOISE / 50, 1 - A / 90])
+    assert inputs(a=a, b=b, y=a + b) == ["a", "b"]
+
+
 def test_inputs_may_stand_after_the_output():
     assert inputs(y=Y, a=A, b=B, c=NOISE) == ["a", "b", "c"]
     assert inputs(a=A, y=Y, b=B) == ["a", "b"]

@@ -14,6 +14,8 @@ from scipy import linalg, special
 
 _MOST_ROWS = 1000
 _MOST_ROWS_IF_WIDE = 400  # each of more than 25 columns is tested against the rest, which must stay quick
+_FEWEST_ROWS = 12
+_CLOSE = 0.1  # of each column's range
 _MOST_SOURCES = 100
 _MOST_TERMS = 200
 _HIGHEST_DEGREE = 6
@@ -33,7 +35,9 @@ class Dependence:
         complete = np.all([np.isfinite(values).all(axis=1) for values in coded.values()], axis=0)
         coded = {name: values[complete] for name, values in coded.items()}
         coded = {name: values[:, (values != values[:1]).any(axis=0)] for name, values in coded.items()}
-        self._values = {name: _standardised(values) for name, values in coded.items() if values.size}
+        coded = {name: _standardised(values) for name, values in coded.items() if values.size}
+        rows = _spread_rows(np.hstack(list(coded.values()))) if coded else []
+        self._values = {name: _standardised(values[rows]) for name, values in coded.items()}
         self._ranks = {name: _standardised(_ranks(values)) for name, values in self._values.items()}
 
     def unexplained(self, targets: list[str], sources: list[str]) -> dict[str, float]:
@@ -76,6 +80,19 @@ def _as_numbers(column: pd.Series) -> np.ndarray:
         return column.to_numpy(dtype=float)[:, None]
     codes, categories = pd.factorize(column)
     return (codes[:, None] == np.arange(1, max(len(categories), 2))).astype(float)
+
+
+def _spread_rows(values: np.ndarray) -> np.ndarray:
+    """The rows that are not close to an earlier one, if they are enough to test.
+
+    The runs of an optimisation gather at the optimum, which would make independent inputs look related.
+    """
+    scaled = values / np.ptp(values, axis=0)
+    kept = np.ones(len(values), dtype=bool)
+    for row in range(len(values)):
+        if kept[row]:
+            kept[row + 1 :] &= np.abs(scaled[row + 1 :] - scaled[row]).max(axis=1) > _CLOSE
+    return kept if kept.sum() >= _FEWEST_ROWS else np.ones_like(kept)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
