@@ -25,7 +25,7 @@ def tell(text: str) -> None:
 
 
 def _write(text: str, stream: TextIO) -> None:
-    """A name from a user's file can neither steer the terminal nor fail to print on it."""
+    """Print with escapes for control characters and for what the terminal's encoding lacks."""
     visible = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
     print(visible.encode(encoding, "backslashreplace").decode(encoding), file=stream)
@@ -76,7 +76,7 @@ def showing_notices() -> Iterator[None]:
 
 @contextmanager
 def counting(what: str, wanted: bool = True) -> Iterator[Callable[[int], None]]:
-    """A bar for work of unknown length, on a terminal only, and the function that adds to its count."""
+    """Show a progress bar for work of unknown length, if on a terminal. Yields a function that adds to its count."""
     if not (wanted and sys.stderr.isatty()):
         yield lambda _: None
         return

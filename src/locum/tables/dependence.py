@@ -36,7 +36,7 @@ class Dependence:
         coded = {name: values[complete] for name, values in coded.items()}
         coded = {name: values[:, (values != values[:1]).any(axis=0)] for name, values in coded.items()}
         coded = {name: _standardised(values) for name, values in coded.items() if values.size}
-        rows = _spread_rows(np.hstack(list(coded.values()))) if coded else []
+        rows = _spread_rows(np.hstack(list(coded.values()))) if coded else slice(0)
         self._values = {name: _standardised(values[rows]) for name, values in coded.items()}
         self._ranks = {name: _standardised(_ranks(values)) for name, values in self._values.items()}
 

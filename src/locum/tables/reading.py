@@ -105,7 +105,7 @@ def _whole_table(stream: BufferedReader, source: str, reading: Reading) -> Table
     kind = stream.peek(4)[:4]
     if kind == _PARQUET:
         return next(_parquet_pieces(stream, source, reading, None))
-    content = stream.read(os.fstat(stream.fileno()).st_size) + stream.read()  # asked for all, it copies twice
+    content = stream.read(os.fstat(stream.fileno()).st_size) + stream.read()  # a bare read() copies twice
     return (workbook_table if kind == _ZIP else text_table)(content, source, reading)
 
 

@@ -118,7 +118,7 @@ class _Judge:
         if name in self.shuffled and others:  # an effect cannot be ruled out while much is unexplained
             unexplained = min(self.tests.unexplained(self.outputs, others).values())
             if p_value < _POSSIBLE_EFFECT or unexplained > _LARGELY_DETERMINED:
-                raise self._question(f"{name!r} could be an input, or the order of the runs", others, [name])
+                raise self._question(f"{name!r} could be an input, or the order of the runs")
         return True
 
     def results(self, names: list[str]) -> list[str]:
@@ -129,7 +129,7 @@ class _Judge:
         leading = set(self.table.names[:first])
         in_usual_order = leading.issuperset(inputs) and leading.isdisjoint(results)
         if results and not in_usual_order and self._could_be_reversed(inputs, results):
-            raise self._question(f"{listing(results)} can be computed from other columns", inputs, results)
+            raise self._question(f"{listing(results)} can be computed from other columns, or the other way round")
         self._check_inputs(inputs, leading)
         if results:
             notify(
@@ -183,8 +183,7 @@ class _Judge:
             elif share < (_DETERMINED if chosen else _RELATED):
                 related.append(name)
         if doubtful:
-            rest = [name for name in inputs if name not in doubtful]
-            raise self._question(f"{listing(doubtful)} could be inputs or results", rest, doubtful)
+            raise self._question(f"{listing(doubtful)} could be inputs or results")
         if related:
             notify(
                 f"The inputs {listing(related)} partly follow from other inputs. If any is a result, name the real "
@@ -209,11 +208,10 @@ class _Judge:
             return True
         return self.tests.p_value(name, others, self.outputs) < _CLEAR_EFFECT
 
-    def _question(self, doubt: str, inputs: list[str], doubtful: list[str]) -> LocumError:
-        example = ",".join(inputs or doubtful[:-1]) if len(inputs) <= 20 else "a,b,c"
+    def _question(self, doubt: str) -> LocumError:
         return LocumError(
-            f"{self.table.source}: the values do not show which columns are the inputs: {doubt}. Name the inputs, "
-            f"as in --inputs '{example}', or take every column but the outputs with --inputs '*'."
+            f"{self.table.source}: the values do not show which columns are the inputs: {doubt}. Name the inputs with "
+            f"--inputs, from: {listing(self.x, 30)}. --inputs '*' takes every column but the outputs."
         )
 
 

@@ -65,13 +65,9 @@ class Section:
         names: list[list[str]] = [[] for _ in cells]
         for line in header:
             phrases = list(_PHRASE.finditer(line))
-            nearest = [
-                np.argmin([max(start - each.end(), each.start() - end) for start, end in cells]) for each in phrases
-            ]
-            for phrase, column in zip(
-                phrases, range(len(cells)) if len(phrases) == len(cells) else nearest, strict=True
-            ):
-                names[column].append(phrase[0])
+            for position, phrase in enumerate(phrases):
+                gaps = [max(start - phrase.end(), phrase.start() - end) for start, end in cells]
+                names[position if len(phrases) == len(cells) else gaps.index(min(gaps))].append(phrase[0])
         if not all(names):
             raise LocumError(wrong_width(self.lines[0], len(cells), sum(map(bool, names))))
         return [" ".join(phrases) for phrases in names]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,7 @@ class Table(Block):
 
     def numbered_rows(self) -> AbstractContextManager[None]:
         """Within this block, messages number this table's rows as its file does."""
-        return numbered_rows(self.lines, self.row_word)
+        return numbered_rows(cast("Sequence[int]", self.lines), self.row_word)
 
     def find(self, names: Iterable[str]) -> list[str]:
         """The table's own spelling of each name."""

@@ -14,7 +14,7 @@ from locum.tables.rows import Row
 from locum.tables.spelling import PADDING
 from locum.tables.table import Reading, Table, naming_file
 
-# What openpyxl lets through from a damaged file.
+# The errors that openpyxl raises for a damaged file.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, SyntaxError, OSError, EOFError, LookupError)
 _DAMAGE_IN_VALUES = (ValueError, TypeError, RuntimeError)
 
@@ -50,7 +50,7 @@ def _sheets(content: bytes, source: str) -> dict[str, list[Row]]:
     try:
         size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
         require_memory(4 * size, f"Reading {source}", "Save the table as CSV or Parquet.")
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # on styles and extensions
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles and extensions
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some programs state too small a range, which would cut the table
@@ -63,7 +63,7 @@ def _sheets(content: bytes, source: str) -> dict[str, list[Row]]:
 
 
 def _rows(values: list[tuple[object, ...]]) -> list[Row]:
-    """Rows as text, of one width, like those of the sheet saved as CSV."""
+    """The rows as text and all of one width, as if the sheet had been saved as CSV."""
     cells = [[_text(value) for value in row] for row in values]
     rows = [Row(number + 1, row) for number, row in enumerate(cells) if any(row)]
     width = max((row.width for row in rows), default=0)

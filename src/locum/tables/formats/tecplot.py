@@ -44,11 +44,9 @@ def read(content: bytes) -> Iterator[Block]:
     zones: list[_Zone] = []
     for section in sections(content, _RECORD, keep_empty=True):
         record = " ".join([section.header, *section.below]).strip()
-        settings, conditions = {}, {}
+        settings, conditions = _settings(record if record.upper().startswith("ZONE") else "")
         if record.upper().startswith("VARIABLES"):
             names = ["".join(groups).strip() for groups in _NAME.findall(record.partition("=")[2])]
-        elif record.upper().startswith("ZONE"):
-            settings, conditions = _settings(record)
         if not (settings or len(section.lines)) or record.upper().startswith(("TEXT", "GEOMETRY")):
             continue
         if not names and len(section.lines):
