@@ -117,7 +117,7 @@ def test_folds_leave_a_full_grid_with_its_ends_and_no_wide_gap():
 
 
 @pytest.mark.parametrize("name", ["tensor", "tensor_gp"])
-def test_validation_is_not_flattered_by_a_row_s_own_lines(name):
+def test_validation_leaves_out_whole_levels_and_so_is_not_optimistic(name):
     def rough_across(x):
         return np.interp(x[:, 0], np.linspace(0, 1, 400), RANDOM(0).normal(0, 0.2, 400)) + x[:, 1]
 

@@ -97,10 +97,10 @@ def test_tied_and_collinear_terms_give_the_smallest_exact_model(solver):
 
 def test_ridge_and_elastic_net_equal_scikit_learn():
     terms, target = regression()
-    coefficients, misses = ridge_path(terms, target, np.array([3.0]))
+    coefficients, residuals = ridge_path(terms, target, np.array([3.0]))
     ridge = linear_model.RidgeCV([3.0], store_cv_results=True).fit(terms[1:].T, target)
     np.testing.assert_allclose(coefficients[:, 0], [ridge.intercept_, *ridge.coef_])
-    np.testing.assert_allclose(misses**2, ridge.cv_results_)
+    np.testing.assert_allclose(residuals**2, ridge.cv_results_)
     net = linear_model.ElasticNet(0.2, l1_ratio=0.7, tol=1e-12).fit(terms[1:].T, target)
     ours = elastic_net_path(terms, target, np.array([0.2]), 0.7)[:, 0]
     np.testing.assert_allclose(ours, [net.intercept_, *net.coef_], atol=1e-7)

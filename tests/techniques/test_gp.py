@@ -212,7 +212,7 @@ def test_categories_share_what_they_have_in_common():
 
 @pytest.mark.parametrize("kernel", ["auto", "squared_exponential", "matern52", "rotated"])
 @pytest.mark.parametrize("gap", [1e-9, 1e-7, 1e-4])
-def test_nearly_repeated_rows_and_tied_inputs_never_break_the_algebra(kernel, gap):
+def test_nearly_repeated_rows_and_collinear_inputs_never_break_the_algebra(kernel, gap):
     x = np.vstack([uniform(30, 2), uniform(30, 2) + gap])
     x = np.column_stack([x[:, 0], 2 * x[:, 0], x[:, 1]])
     model = quiet_fit(x, smooth(x), locum.GP(kernel=kernel, trend="linear"), cv=None)
@@ -263,10 +263,10 @@ def test_sparse_process_averages_out_the_noise_of_many_rows_and_says_so():
     x, queries = uniform(20_000, 2), uniform(500, 2, 1)
     y = smooth(x) + np.random.default_rng(1).normal(0, 0.2, len(x))
     model = quiet_fit(x, y, locum.SparseGP(points=100, kernel="matern52"), cv=None, effort=1)
-    misses = model.predict(queries) - smooth(queries)
+    residuals = model.predict(queries) - smooth(queries)
     assert model.details["outputs"]["y"]["inducing_points"] <= 100
-    assert misses.std() < 0.015
-    assert 0.3 < stats.gmean(model.std(queries)) / misses.std() < 4
+    assert residuals.std() < 0.015
+    assert 0.3 < stats.gmean(model.std(queries)) / residuals.std() < 4
     assert np.median(model.std(queries, noise=True)) == pytest.approx(0.2, rel=0.1)
 
 

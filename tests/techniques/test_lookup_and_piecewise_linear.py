@@ -68,7 +68,7 @@ def test_it_has_no_jump_inside_or_outside_the_hull(name):
         assert abs(np.diff(model(path))).max() < 1.5 * steepest
 
 
-def test_tied_inputs_and_categories_are_triangulated_in_the_flat_they_span():
+def test_collinear_inputs_and_categories_are_triangulated_in_the_subspace_they_span():
     t = np.tile(np.linspace(0, 1, 6), 3)
     table = pd.DataFrame({"kind": np.repeat(list("abc"), 6), "t": t, "twice": 2 * t})
     y = np.repeat([0, 5, 1], 6) + t**2

@@ -53,16 +53,16 @@ def test_it_halves_a_single_processes_median_error_at_a_jump(two_regimes):
     assert ours.rms < single.rms
 
 
-def test_error_bars_cover_the_doubt_about_the_boundary(two_regimes):
+def test_error_bars_cover_the_uncertain_boundary(two_regimes):
     std, near = two_regimes.std(QUERIES), abs(beyond(QUERIES)) < 0.02
     assert np.mean(abs(two_regimes.predict(QUERIES) - jump(QUERIES))[near] < 2 * std[near]) > 0.8
     assert np.median(std[near]) > 100 * np.median(std)
 
 
-def test_held_out_predictions_pay_for_the_gates_doubt(two_regimes):
+def test_held_out_predictions_include_the_gates_errors(two_regimes):
     runs = two_regimes.runs
-    misses = train(locum.Mixture(), runs, Job(effort=1, held_out=True, transform=Transform())).held_out - runs.y
-    assert 0.4 < np.sqrt(np.mean(misses**2)) / two_regimes.validate(QUERIES, jump(QUERIES)).rms < 2.5
+    residuals = train(locum.Mixture(), runs, Job(effort=1, held_out=True, transform=Transform())).held_out - runs.y
+    assert 0.4 < np.sqrt(np.mean(residuals**2)) / two_regimes.validate(QUERIES, jump(QUERIES)).rms < 2.5
 
 
 def test_the_boundary_sharpens_with_rows_beyond_those_searched():
@@ -111,7 +111,7 @@ def test_what_the_expert_cannot_honour_is_refused():
         fit(points(30), smooth(points(30)), locum.Mixture(expert="network"), noise_variance=0.1)
 
 
-def test_an_expert_with_no_say_is_not_evaluated():
+def test_an_expert_without_weight_is_not_evaluated():
     seen = []
 
     @dataclass(frozen=True, eq=False, repr=False)

@@ -153,7 +153,7 @@ def test_high_effort_compares_solvers_without_losing_accuracy():
 
 
 @pytest.mark.parametrize("technique", ["sparse_pce", SparsePCE(solver="lars", q=1.0, degree=[3])])
-def test_pure_noise_is_not_flattered(technique):
+def test_the_error_reported_for_pure_noise_is_not_optimistic(technique):
     draws = [(cube(40, 10, seed), np.random.default_rng(seed).normal(size=40)) for seed in range(3)]
     assert min(locum.fit(x, y, technique).errors.rrms for x, y in draws) > 0.9
 
@@ -168,7 +168,7 @@ def test_only_the_validation_declares_a_tolerance_met():
             assert not own(locum.fit(x, np.abs(x[:, 0]), SparsePCE(tolerance=1e-6), cv=cv))["tolerance_met"]
 
 
-def test_sparse_chaos_stays_tame_between_the_levels_of_a_grid():
+def test_sparse_chaos_does_not_oscillate_between_the_levels_of_a_grid():
     def f(x):
         return np.abs(x[:, 0] - 0.1) + 1 / (1 + 25 * x[:, 1] ** 2)
 

@@ -120,9 +120,9 @@ def test_bases_by_name():
 def test_error_bars_are_of_the_error_s_size_and_follow_it(function):
     x, queries = grid(20, 15), QUERIES[:, :2]
     model = locum.fit(x, function(x), "tensor")
-    misses, stds = abs(model(queries) - function(queries)), model.std(queries)
-    assert 0.5 < np.sqrt(np.mean(stds**2) / np.mean(misses**2)) < 5
-    assert misses[stds > np.median(stds)].mean() > 2 * misses[stds <= np.median(stds)].mean()
+    residuals, stds = abs(model(queries) - function(queries)), model.std(queries)
+    assert 0.5 < np.sqrt(np.mean(stds**2) / np.mean(residuals**2)) < 5
+    assert residuals[stds > np.median(stds)].mean() > 2 * residuals[stds <= np.median(stds)].mean()
     assert model.std([[1.5, 0.5]]) > 10 * stds.max()
 
 

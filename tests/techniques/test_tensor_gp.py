@@ -74,13 +74,13 @@ def test_a_large_grid_gives_a_small_accurate_model(noise, tmp_path):
     x, queries = grid(30, 30, 30), RANDOM(0).random((2000, 3))
     y = np.sin(x @ [3, 2, 1]) + RANDOM(1).normal(0, noise, len(x))
     model = locum.fit(x, y, "tensor_gp", cv=None, effort=1)
-    misses = model(queries) - np.sin(queries @ [3, 2, 1])
-    assert misses.std() < max(noise / 8, 1e-6)
+    residuals = model(queries) - np.sin(queries @ [3, 2, 1])
+    assert residuals.std() < max(noise / 8, 1e-6)
     model.save(tmp_path / "model.locum", runs=False)
     assert (tmp_path / "model.locum").stat().st_size < 100_000
     if noise:
         assert model.details["outputs"]["y"]["noise_std"] == pytest.approx(noise, rel=0.03)
-        assert np.mean(abs(misses) < 1.96 * model.std(queries)) > 0.85
+        assert np.mean(abs(residuals) < 1.96 * model.std(queries)) > 0.85
 
 
 def test_a_failed_run_is_a_hole_with_a_wider_error_bar():

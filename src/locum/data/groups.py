@@ -16,7 +16,7 @@ from locum.data.runs import Runs
 from locum.errors import listing
 from locum.numerics.arrays import Cube, IntVector, Mask, varies
 from locum.numerics.distances import nearest, squared_distances
-from locum.numerics.grids import Factor, find_grid, joined, repeated_levels, tied_together
+from locum.numerics.grids import Factor, find_grid, joined, merge_dependent, repeated_levels
 
 _GROUPS_FOR_TUNING = 6  # with fewer, leaving one out is extrapolation: a fair test, but no guide for tuning
 _SPARSE = 0.25  # of all combinations of their inputs' levels: designs that fill more are a grid with holes
@@ -60,7 +60,9 @@ def _sweeps(runs: Runs, columns: list[int], repeated: list[Factor]) -> Groups | 
     """Inputs that only change together make a design, for which the other inputs are swept."""
     levels = {each.columns[0]: each for each in repeated}
     few = repeated if len(repeated) <= _PAIRED_INPUTS else _mostly_joined(repeated)
-    factors = tied_together(few, least=2 if len(repeated) == len(columns) else 1) if len(few) <= _PAIRED_INPUTS else []
+    factors = (
+        merge_dependent(few, least=2 if len(repeated) == len(columns) else 1) if len(few) <= _PAIRED_INPUTS else []
+    )
     for designs in sorted(factors, key=lambda factor: -len(factor.columns)):
         parts = [levels[j] for j in designs.columns]
         numeric = [part for part in parts if not runs.inputs[part.columns[0]].categories]

@@ -121,7 +121,7 @@ def find_grid(x: Matrix, sources: Sequence[int] | None = None, least_fill: float
         inputs = [joined(group) for group in by_source if group]
         if joined(inputs).size < len(x):
             continue  # levels that differ were taken for one
-        grid = _grid(inputs if alone else _full(inputs) or tied_together(inputs), inputs)
+        grid = _grid(inputs if alone else _full(inputs) or merge_dependent(inputs), inputs)
         if alone or (grid.fill >= least_fill and max(grid.shape) * _ROWS_PER_LEVEL <= len(x)):
             return grid
     return None
@@ -234,7 +234,7 @@ def _full(inputs: list[Factor]) -> list[Factor] | None:
     return [*factors, joined(rest)] if factors and rest else factors or None
 
 
-def tied_together(inputs: list[Factor], least: int = 2) -> list[Factor]:
+def merge_dependent(inputs: list[Factor], least: int = 2) -> list[Factor]:
     """The factors of an incomplete grid. The two that depend most on each other are merged, for as long as any
     do and `least` factors would remain."""
     factors = {each.columns: each for each in inputs}

@@ -14,6 +14,7 @@ import numpy as np
 from locum.errors import LocumError, optional_module
 from locum.inputs import Marginal
 from locum.numerics.arrays import Cube, IntMatrix, Matrix, Vector
+from locum.numerics.distances import squared_distances
 from locum.problems.problem import Problem
 
 _LENGTH, _HEIGHT, _SKIN, _RADIUS = 100.0, 30.0, 5.0, 5.0
@@ -82,15 +83,13 @@ class _Beam:
     @cached_property
     def modes(self) -> Matrix:
         """`√λ φ` at each element's centre, (inputs, elements), by Nyström's method in each layer."""
-        from scipy.spatial.distance import cdist
-
         mesh = self.basis.mesh
         centres, areas = mesh.p[:, mesh.t].mean(axis=1).T, self.basis.dx.sum(axis=1)
         layer = np.digitize(centres[:, 1], [_SKIN, _HEIGHT - _SKIN])
         modes: Cube = np.zeros((len(_LAYERS), self.terms, len(centres)))
         for k in range(len(_LAYERS)):
             own, root = centres[layer == k] / [_LENGTH, _HEIGHT], np.sqrt(areas[layer == k])
-            covariance = np.exp(-cdist(own, own, "sqeuclidean") / (2 * _CORRELATION_LENGTH**2))
+            covariance = np.exp(-squared_distances(own, own) / (2 * _CORRELATION_LENGTH**2))
             values, vectors = np.linalg.eigh(covariance * root * root[:, None])
             shapes = (vectors * np.sqrt(np.maximum(values, 0))).T[::-1][: self.terms] / root
             modes[k][:, layer == k] = shapes * np.sign(shapes[:, [own.sum(axis=1).argmin()]])

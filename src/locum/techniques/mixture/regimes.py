@@ -8,13 +8,13 @@ one regime alone is precise, so it gains the rest of that regime and repels the 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.special import expit
 
 from locum.forms import Affine, Form, chain, stack
 from locum.forms.elementwise import constant
 from locum.numerics.arrays import Mask, Matrix, Vector
 from locum.numerics.distances import nearest, squared_distances
+from locum.numerics.lapack import inverse_cholesky
 from locum.numerics.leave_out import leave_one_out
 from locum.training.features import nystrom
 
@@ -39,7 +39,8 @@ class _Regression:
     def of(features: Matrix, y: Vector, weights: Vector, ridge: float) -> _Regression:
         rooted = features * np.sqrt(weights)[:, None]
         precision = rooted.T @ rooted + ridge * np.eye(features.shape[1])
-        whitener = lapack.dtrtri(np.linalg.cholesky(precision), lower=True)[0]
+        whitener = inverse_cholesky(precision)
+        assert whitener is not None  # the least ridge is far above rounding
         coefficients = whitener.T @ (whitener @ (features.T @ (weights * y)))
         determined = len(whitener) - ridge * (whitener**2).sum()
         squares = weights @ (y - features @ coefficients) ** 2
