@@ -57,3 +57,7 @@ def test_results_are_matched_by_their_names_and_their_index(function, vectorized
 def test_a_transposed_result_is_refused_at_once():
     with pytest.raises(locum.LocumError, match="a row for each of its 6 points"):
         locum.adapt(lambda x: np.array([x["a"], x["b"]]), INPUTS, vectorized=True, **QUICK)
+
+
+def test_inputs_that_come_back_with_the_results_are_no_outputs():
+    assert locum.adapt(lambda x: {**x, "sum": x["a"] + x["b"]}, INPUTS, **QUICK).outputs == ("sum",)

@@ -75,6 +75,7 @@ def test_an_optimum_that_was_run_is_named():
         ({"explore": False}, "needs an objective"),
         ({"minimize": ["gain", "load"]}, "2 objectives, 'gain', 'load'"),
         ({"maximize": "gain", "minimize": "load", "explore": False}, "2 objectives"),
+        ({"limits": {"a": (None, 0.5)}}, "'a' is an input"),
         ({"n": 0}, "whole number from 1"),
         ({"inputs": {"fixed": (6, 8)}}, "never varied 'fixed'"),
     ],

@@ -16,7 +16,7 @@ from locum.numerics.arrays import Mask, Matrix, Vector
 
 type Rounding = Callable[[Vector], Vector]
 
-_TAIL = 1e-3  # of an unbounded distribution, beyond which no run is placed
+_TAIL = 1e-3  # at each end of an unbounded distribution, beyond which no run is placed
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,8 @@ class Region:
     def unrounded(self, unit: Matrix) -> Matrix:
         """`from_unit` without its steps, for methods that need derivatives."""
         points = np.empty((len(unit), len(self.free) + len(self.held) + len(self.dependents)))
-        points[:, self.free] = self.space.from_unit(np.clip(unit, *self._unit_ends))
+        unit, (low, high) = np.clip(unit, *self._unit_ends), self._supports
+        points[:, self.free] = np.select([unit == 0, unit == 1], [low, high], self.space.from_unit(unit))
         points[:, list(self.held)] = list(self.held.values())
         for each in self.dependents:
             points[:, each.position] = each.value(points)
@@ -102,8 +103,12 @@ class Region:
 
     @cached_property
     def _unit_ends(self) -> Matrix:
-        tails = _TAIL * np.isinf([marginal.support for marginal in self.space.marginals]).T
-        return np.array([tails[0], 1 - tails[1]])
+        tails = _TAIL * np.isinf(self._supports).any(axis=0)
+        return np.array([tails, 1 - tails])
+
+    @cached_property
+    def _supports(self) -> Matrix:
+        return np.array([marginal.support for marginal in self.space.marginals]).T
 
     @cached_property
     def _corners(self) -> Matrix:

@@ -59,7 +59,7 @@ def suggest(
             n,
             maximize=maximize,
             minimize=minimize,
-            limits=_ranges(limit or [], model.outputs, "output"),
+            limits=_ranges(limit or [], list(dict.fromkeys([*model.outputs, *model.input_names])), "output"),
             pending=waiting,
             explore=explore,
             inputs=_inputs(vary or [], model),

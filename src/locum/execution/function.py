@@ -65,7 +65,10 @@ class Function(Simulator):
         seconds = (time.perf_counter() - began) / len(runs)
         result = self._with_names(result)
         rows = map(self._with_names, _rows(result, len(runs))) if self.vectorized else [_one_row(result)]
-        return [Outcome.of(row, seconds, wanted=self.outputs) for row in rows]
+        return [
+            Outcome.of(self._without_inputs(row, run), seconds, wanted=self.outputs)
+            for row, run in zip(rows, runs, strict=True)
+        ]
 
     def _argument(self, runs: Sequence[Run]) -> np.ndarray:
         rows = [[run.inputs[name] for name in self.names] for run in runs]
@@ -73,6 +76,13 @@ class Function(Simulator):
         whole = np.array([isinstance(value, int) for value in rows[0]])
         x = x if self.vectorized else x[0]
         return Point.of(x, self.names, whole) if self.named or whole.any() else x
+
+    def _without_inputs(self, result: Any, run: Run) -> Any:
+        """A function may return its inputs beside its results, as a row for a table. They are no outputs."""
+        if self.outputs is not None or not isinstance(result, Mapping):
+            return result
+        echoed = [name for name, value in run.inputs.items() if name in result and np.all(result[name] == value)]
+        return {name: value for name, value in result.items() if name not in echoed} or result
 
     def _with_names(self, result: Any) -> Any:
         """A result whose parts have names, as a mapping. Anything else is returned as it is."""

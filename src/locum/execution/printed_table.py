@@ -62,8 +62,11 @@ def cells(line: str) -> list[str]:
     for separator in ";|":
         if separator in line:
             return [cell.strip() for cell in line.split(separator)]
-    if "," in line and not re.search(r"\d\s+[-+.\d]", line):  # or else the commas are decimal marks
-        return [cell.strip() for cell in line.split(",")]
+    words = line.split()
+    if "," in line and not (len(words) > 1 and all(is_numeric(word) for word in words if "," in word)):
+        return [cell.strip() for cell in line.split(",")]  # these commas are not decimal marks
+    if "\t" in line:
+        return re.split(r"\s*\t\s*", line.strip())
     return re.sub(r"(?<=\d)(?=-\d*\.\d)", " ", line).split()  # fixed columns may touch
 
 
@@ -77,9 +80,9 @@ def _numeric(line: str) -> list[bool]:
 
 
 def _may_be_row(line: str, numbers_only: bool) -> bool:
-    numeric = _numeric(line)
-    if not any(numeric) or "=" in line or line.lstrip().startswith(("#", "%")):
+    if not any(_numeric(line)) or "=" in line or line.lstrip().startswith(("#", "%")):
         return False
+    numeric = list(map(is_numeric, cells(line)))
     return 2 * sum(numeric) > len(numeric) or bool(re.search(r"[,;|]\S", line)) or not numbers_only
 
 
@@ -108,10 +111,13 @@ def _is_next_row(lines: Sequence[str], rows: list[int], k: int, layout: list[boo
     stride = last - _step(lines[rows[-2]]) if len(rows) > 1 else 1.0
     if abs(step - last - stride) < 0.5 * stride:
         return True
-    if k > rows[-1] + 1 or (set(row[0]) == {"*"} and len(row) == 1 and len(row[0]) > 25):  # or a rule of stars
+    if k > rows[-1] + 1:  # after a gap, it may as well belong to something else
+        return step > last and any(map(_SPOILT_NUMBER.fullmatch, row))
+    if re.fullmatch(r"\*{26,}", lines[k].strip()):  # a rule, which is wider than any number
         return False
     if not layout[0]:  # rows begin with a label
-        return len(row) > 1 and is_numeric(row[1]) and (len(row) < len(layout) or "," in lines[k])
+        delimited = re.search(r"[,;]\S", lines[k]) is not None
+        return delimited or (1 < len(row) < len(layout) and is_numeric(row[1]))
     return is_numeric(row[0]) and (step > last or len(row) == 1 or is_numeric(row[1]) or not stride > 0)
 
 
@@ -121,13 +127,21 @@ def _step(line: str) -> float:
     return number if isinstance(number, float) else float("nan")
 
 
+def _column(name: str, names: Sequence[str]) -> int:
+    """The position of the column with this name, which may be followed by a unit in brackets."""
+    return find_name(name, names if name in names else [re.sub(r" ?\[.*\]$| \(.*\)$", "", each) for each in names])
+
+
 def _cell(lines: Sequence[str], header: int, rows: list[int], name: str, source: str) -> str | None:
     """The reader of tables pairs names with columns. It is given the table without the messages around it, and
     if that fails all of the text, which some solvers' formats need."""
     excerpt = [*lines[header : rows[0]], *(lines[k] for k in dict.fromkeys([*rows[:3], rows[-1]]))]
+    first_row = cells(lines[rows[0]])
+    if lines[header].startswith(" ") and first_row[0] == "0" and len(first_row) == len(cells(lines[header])) + 1:
+        excerpt[0] = f"index {excerpt[0]}"  # pandas prints its index without a name
     for text in (excerpt, lines[: rows[-1] + 1]):
         with suppress(LocumError):
             table = text_table("\n".join([*text, ""]).encode(), source, Reading(block="all"))
             if table.lines[-1] == len(text):
-                return str(table.as_written(find_name(name, table.names))[-1].as_py())
+                return str(table.as_written(_column(name, table.names))[-1].as_py())
     return None

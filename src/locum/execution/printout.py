@@ -18,9 +18,14 @@ from locum.tables import spelling
 # A value ends at a space, a bracket or a quote, or at a comma that is not between digits.
 _WORD = r"""(?P<word>(?:[^\s,;"'()\[\]{}]|(?<=\d)[,'](?=\d))*)"""
 _SPACED_EXPONENT = re.compile(r"(\d\.\d*|\.\d+) ?([eEdD]) ?([-+]?) ?(\d{1,3})(?![\w.]| *=)")
-_MORE_OF_THE_NUMBER = re.compile(r"\s+[-+]?\.?\d|\s*[x×*·]\s*10|\s*[-+]\s*[\d.]+\s*[ij]\b|\s+[eEdD]\s*[-+]?\d+\b(?!\.)")
+_MORE_OF_THE_NUMBER = re.compile(
+    r"\s+[-+]?\.?\d|\s*[x×*·]\s*10|\s*[-+]\s*[\d.]+\s*[ij]\b|\s+[eEdD]\s*(?:[-+]|\d+\b(?!\.))"
+)
 _BEFORE_A_START = re.compile(r"(?i)\b(?:initial|starting|start|guess)\b(?!.*\b(?:final|end|result)\b)")
 _AFTER_A_START = re.compile(r"(?i)\W*(?:initial|starting|start|guess)(?: [a-z]+)?\W*")
+_BREAKDOWN = re.compile(
+    r"(?i)(?<!not )\b(?:diverged|aborted|fatal error|floating point exception)\b(?![\"']?\s*[=:]\s*(?:0|f|no))|\0"
+)
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 
@@ -72,17 +77,24 @@ class _Printout:
             return bare
         if all(values and values[-1] is last.get(name) for name, values in labelled.items()):
             self._require_whole_step(labelled)
+            ending = cells(next(line for line in reversed(self.lines) if line.strip()))
+            if 2 * len(set(ending) & set(names)) > len(ending) > 1 and not any(map(is_numeric, ending)):
+                raise LocumError(f"{self.source} begins a table, and has no row in it.")
             if len(names) > 1 and bare and list(bare.values()) != [each.word for each in last.values()]:
                 raise LocumError(f"{self.source} has labelled values, and then others without labels.")
+        self._require_no_breakdown(min(found.line for found in last.values()))
         return {name: found.word for name, found in last.items()}
 
     def matched(self, pattern: str, name: str) -> str | None:
         """The last match of the user's pattern, unless it cuts a number or a later value is spoilt."""
         text = "\n".join(self.lines)
         matches = list(re.finditer(pattern, text, re.MULTILINE))
-        if not matches or matches[-1][1] is None or text.count("\n", 0, matches[-1].start(1)) in self.ignored:
+        if not matches or matches[-1][1] is None:
             return None
         match = matches[-1]
+        if (line := text.count("\n", 0, match.start(1))) in self.ignored:
+            return None
+        self._require_no_breakdown(line)
         if (whole := _whole_number_around(match)) is not None:
             raise LocumError(
                 f"The pattern for {name!r} takes {match[1]!r}, but {self.source} has {whole!r}. Let it take the "
@@ -100,7 +112,7 @@ class _Printout:
         `final stress = 80` gives the stress, but `yield stress = 250` does not, and only the user can tell which
         is which. So the name must always come with the same words, or with the same value.
         """
-        label = rf"{re.escape(name)}(?P<after> ?[(\[][^)\]]*[)\]])?"
+        label = rf"{re.escape(name)}(?P<after> ?\[[^]]*\]| \([^)]*\))?"
         paired = rf"""(?<![\w./-])(?:(?P<before>[^\W\d]\w*) )?{label}["']?\s*[=:]\s*["']?{_WORD}"""
         alone = rf"^(?P<before>)\s*{label}[\s,;]+(?=[-+.\d*]|(?i:nan|inf)){_WORD}\s*(?:[^\W\d]\S*|\[.*\])?\s*$"
         mentions = [k for k, line in enumerate(self.lines) if name.lower() in line.lower() and k not in self.ignored]
@@ -132,6 +144,11 @@ class _Printout:
             elif line == len(self.lines) - 1 and not rest:
                 require_whole([match["word"] for _, match in matches[-4:]], self.source)
         return found
+
+    def _require_no_breakdown(self, line: int) -> None:
+        """Refuse a value after which the solver says that it broke down, although its exit status was 0."""
+        if later := next(filter(_BREAKDOWN.search, self.lines[line + 1 :]), None):
+            raise LocumError(f"After its last values, {self.source} has {later.strip()!r:.200}.")
 
     def _require_whole_step(self, labelled: dict[str, list[Found]]) -> None:
         """Refuse outputs that were printed in turn at every step, when the last step has only the first ones."""
@@ -219,7 +236,8 @@ def _from_json(text: str, source: str, names: list[str]) -> dict[str, str | None
     try:
         document = json.loads(text)
     except ValueError:
-        if re.match(r'\s*\{\s*"', text) and text.count("{") > text.count("}"):
+        whole_or_last_line = (text, text.rstrip().rpartition("\n")[2])
+        if any(re.match(r'\s*\{\s*"', each) and each.count("{") > each.count("}") for each in whole_or_last_line):
             raise LocumError(f"{source} breaks off within its JSON.") from None
         return {}
     if isinstance(document, list) and len(document) == len(names) and not isinstance(document[0], dict | list):

@@ -66,7 +66,10 @@ def suggest(
         raise LocumError("This model was saved without its runs, so only its optimum can be found.")
     if not explore and acquisition is not None:
         raise LocumError("explore=False asks for the model's optimum, so it cannot go with an acquisition rule.")
-    goal = Goal.of(maximize, minimize, limits).named(model.outputs)
+    goal = Goal.of(maximize, minimize, limits)
+    if misplaced := [each.output for each in goal.limits if each.output in {*model.input_names} - {*model.outputs}]:
+        raise LocumError(f"{misplaced[0]!r} is an input, so give its range in inputs (--input), and not as a limit.")
+    goal = goal.named(model.outputs)
     rule = rule_for(goal, model.recipe.method, acquisition if explore else ModelOptimum())
     request = Request(model, goal, _search_space(model, region_of(model, inputs), pending, explore, seed), n, rng)
     _require_attainable(request, explore)
