@@ -65,6 +65,7 @@ def test_the_model_is_fitted_to_what_the_solver_read(python_command, tmp_path, f
         ("{x:.3f}", {"distribution": "loguniform", "a": 1e-9, "b": 1}, "more digits"),
         ("{x:.1f}", {"values": [0.11, 0.12]}, "alike"),
         ("{x:.2s}", ["steel", "stone"], "alike"),
+        ("{x:.1e}", {"values": [125, 250]}, "would round the whole numbers"),
         ("{x:2d}", {"values": [10, 100]}, "no room for '100'"),
     ],
 )

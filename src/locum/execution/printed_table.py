@@ -10,6 +10,7 @@ from locum.tables import Reading, spelling
 from locum.tables.text import text_table
 
 _HEADING_LINES = 4  # the names, and below them such lines as units and rules
+_MOST_HEADERS = 30  # a long log may mention an output at every step
 _SPOILT_NUMBER = re.compile(r"\*+|[-+]?(?:nan|inf)\w*", re.IGNORECASE)
 
 
@@ -29,14 +30,14 @@ def in_last_row(lines: Sequence[str], name: str, source: str, numbers_only: bool
     """
     mention = re.compile(rf"(?i)(?<![\w./-]){re.escape(name)}(?![\w-])(?![\"']?\s*[=:])")
     headers = [k for k, line in enumerate(lines) if mention.search(line) and not any(_numeric(line))]
-    for header in reversed(headers):
+    for header in reversed(headers[-_MOST_HEADERS:]):
         below = range(header + 1, min(header + 1 + _HEADING_LINES, len(lines)))
         first = next((k for k in below if _may_be_row(lines[k], numbers_only)), None)
         if first is None or any(k in headers for k in range(header + 1, first)):
             continue
         rows, spoilt = _rows(lines, first)
         word = _cell(lines, header, rows, name, source)
-        if word is None and (len(rows) < 2 or len(cells(lines[first])) < 2):
+        if word is None and sum(map(is_numeric, cells(lines[first]))) < 2:
             continue  # a sentence that happens to come before a number
         if spoilt is not None:
             raise LocumError(f"The last row of the table in {source} is spoilt or cut: {lines[spoilt].strip()!r:.200}.")
@@ -112,7 +113,8 @@ def _is_next_row(lines: Sequence[str], rows: list[int], k: int, layout: list[boo
     if abs(step - last - stride) < 0.5 * stride:
         return True
     if k > rows[-1] + 1:  # after a gap, it may as well belong to something else
-        return step > last and any(map(_SPOILT_NUMBER.fullmatch, row))
+        ends_the_text = not any(map(str.strip, lines[k + 1 : k + 3])) and all(map(is_numeric, row))
+        return step > last and (ends_the_text or any(map(_SPOILT_NUMBER.fullmatch, row)))
     if re.fullmatch(r"\*{26,}", lines[k].strip()):  # a rule, which is wider than any number
         return False
     if not layout[0]:  # rows begin with a label
@@ -135,7 +137,7 @@ def _column(name: str, names: Sequence[str]) -> int:
 def _cell(lines: Sequence[str], header: int, rows: list[int], name: str, source: str) -> str | None:
     """The reader of tables pairs names with columns. It is given the table without the messages around it, and
     if that fails all of the text, which some solvers' formats need."""
-    excerpt = [*lines[header : rows[0]], *(lines[k] for k in dict.fromkeys([*rows[:3], rows[-1]]))]
+    excerpt = [*lines[header : rows[0]], *(lines[k] for k in dict.fromkeys([rows[0], rows[-1]]))]
     first_row = cells(lines[rows[0]])
     if lines[header].startswith(" ") and first_row[0] == "0" and len(first_row) == len(cells(lines[header])) + 1:
         excerpt[0] = f"index {excerpt[0]}"  # pandas prints its index without a name

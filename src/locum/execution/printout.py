@@ -18,11 +18,14 @@ from locum.tables import spelling
 # A value ends at a space, a bracket or a quote, or at a comma that is not between digits.
 _WORD = r"""(?P<word>(?:[^\s,;"'()\[\]{}]|(?<=\d)[,'](?=\d))*)"""
 _SPACED_EXPONENT = re.compile(r"(\d\.\d*|\.\d+) ?([eEdD]) ?([-+]?) ?(\d{1,3})(?![\w.]| *=)")
+# What may follow a value and change its meaning: another number, a power of ten, an imaginary part, an exponent.
 _MORE_OF_THE_NUMBER = re.compile(
     r"\s+[-+]?\.?\d|\s*[x×*·]\s*10|\s*[-+]\s*[\d.]+\s*[ij]\b|\s+[eEdD]\s*(?:[-+]|\d+\b(?!\.))"
 )
+# Words that mark a starting value, as in `initial cl = 0` and `cl = 0 (initial guess)`.
 _BEFORE_A_START = re.compile(r"(?i)\b(?:initial|starting|start|guess)\b(?!.*\b(?:final|end|result)\b)")
 _AFTER_A_START = re.compile(r"(?i)\W*(?:initial|starting|start|guess)(?: [a-z]+)?\W*")
+# Not `diverged: false`. A run of null bytes is what a crash leaves at the end of a file.
 _BREAKDOWN = re.compile(
     r"(?i)(?<!not )\b(?:diverged|aborted|fatal error|floating point exception)\b(?![\"']?\s*[=:]\s*(?:0|f|no))|\0"
 )
@@ -45,9 +48,9 @@ def read_outputs(
     ignored = set(range(len(_lines(content[:old])) - 1)) | _echoes(lines, deck)
     if isinstance(outputs, Mapping):
         printout = _Printout(lines, source, ignored)
-        words = {name: printout.matched(pattern, name) for name, pattern in outputs.items()}
+        words = printout.words({name: printout.matched(pattern, name) for name, pattern in outputs.items()})
     elif not (words := _from_json("\n".join(lines), source, list(outputs))):
-        printout = _Printout([_SPACED_EXPONENT.sub(r"\1\2\3\4", line) for line in lines], source, ignored)
+        printout = _Printout([_joined_exponents(line) for line in lines], source, ignored)
         words = printout.named(list(outputs))
     if missing := [name for name in outputs if words.get(name) is None]:
         empty = "" if content.strip() else " It is empty."
@@ -73,19 +76,22 @@ class _Printout:
             if found := [each for each in [*values, row] if each and each.line not in self.ignored]:
                 last[name] = found[-1]
         bare = self._bare(names)
-        if not last:
+        if all(found.word is None for found in last.values()):
             return bare
         if all(values and values[-1] is last.get(name) for name, values in labelled.items()):
             self._require_whole_step(labelled)
-            ending = cells(next(line for line in reversed(self.lines) if line.strip()))
-            if 2 * len(set(ending) & set(names)) > len(ending) > 1 and not any(map(is_numeric, ending)):
-                raise LocumError(f"{self.source} begins a table, and has no row in it.")
-            if len(names) > 1 and bare and list(bare.values()) != [each.word for each in last.values()]:
-                raise LocumError(f"{self.source} has labelled values, and then others without labels.")
-        self._require_no_breakdown(min(found.line for found in last.values()))
-        return {name: found.word for name, found in last.items()}
+            self._require_nothing_later(last, bare)
+        return self.words(last)
 
-    def matched(self, pattern: str, name: str) -> str | None:
+    def words(self, values: Mapping[str, Found | None]) -> dict[str, str | None]:
+        """The values as words, unless the solver says after them that it broke down, whatever its exit status."""
+        found = {name: each for name, each in values.items() if each}
+        end = max((each.line for each in found.values()), default=len(self.lines))
+        if later := next(filter(_BREAKDOWN.search, self.lines[end + 1 :]), None):
+            raise LocumError(f"After its last values, {self.source} has {later.strip()!r:.200}.")
+        return {name: each.word for name, each in found.items()}
+
+    def matched(self, pattern: str, name: str) -> Found | None:
         """The last match of the user's pattern, unless it cuts a number or a later value is spoilt."""
         text = "\n".join(self.lines)
         matches = list(re.finditer(pattern, text, re.MULTILINE))
@@ -94,7 +100,6 @@ class _Printout:
         match = matches[-1]
         if (line := text.count("\n", 0, match.start(1))) in self.ignored:
             return None
-        self._require_no_breakdown(line)
         if (whole := _whole_number_around(match)) is not None:
             raise LocumError(
                 f"The pattern for {name!r} takes {match[1]!r}, but {self.source} has {whole!r}. Let it take the "
@@ -104,7 +109,7 @@ class _Printout:
             raise LocumError(f"The last value of {name!r} in {self.source} is spoilt or cut: {later.strip()!r:.200}.")
         if match.end(1) == len(text):
             require_whole([each[1] or "" for each in matches[-4:]], self.source)
-        return _SPACED_EXPONENT.sub(r"\1\2\3\4", match[1])
+        return Found(line, _joined_exponents(match[1]))
 
     def _labelled(self, name: str, names: list[str]) -> list[Found]:
         """The values after `name =` or `name:`, or alone on a line with the name.
@@ -145,10 +150,13 @@ class _Printout:
                 require_whole([match["word"] for _, match in matches[-4:]], self.source)
         return found
 
-    def _require_no_breakdown(self, line: int) -> None:
-        """Refuse a value after which the solver says that it broke down, although its exit status was 0."""
-        if later := next(filter(_BREAKDOWN.search, self.lines[line + 1 :]), None):
-            raise LocumError(f"After its last values, {self.source} has {later.strip()!r:.200}.")
+    def _require_nothing_later(self, labelled: dict[str, Found], bare: dict[str, str | None]) -> None:
+        """Refuse labelled values that look like starting values, since an empty table or bare numbers follow."""
+        ending = cells(next(line for line in reversed(self.lines) if line.strip()))
+        if 2 * len(labelled.keys() & set(ending)) > len(ending) > 1 and not any(map(is_numeric, ending)):
+            raise LocumError(f"{self.source} begins a table, and has no row in it.")
+        if len(bare) > 1 and bare != {name: each.word for name, each in labelled.items()}:
+            raise LocumError(f"{self.source} has labelled values, and then others without labels.")
 
     def _require_whole_step(self, labelled: dict[str, list[Found]]) -> None:
         """Refuse outputs that were printed in turn at every step, when the last step has only the first ones."""
@@ -191,6 +199,11 @@ def _is_starting_value(match: re.Match[str]) -> bool:
     )
 
 
+def _joined_exponents(text: str) -> str:
+    """`1.2 E+03` as `1.2E+03`."""
+    return _SPACED_EXPONENT.sub(r"\1\2\3\4", text)
+
+
 def _lines(content: bytes) -> list[str]:
     """The last is empty if the text has a final line end."""
     return re.split(r"\r\n|[\r\n]", _COLOUR_CODE.sub("", content.decode("utf-8-sig", "replace")))
@@ -215,7 +228,7 @@ def _whole_number_around(match: re.Match[str]) -> str | None:
     after = re.match(rf"(?:\d*\.\d+|\d+{comma})?(?: ?[eEdD] ?[-+]? ?\d{{1,3}}(?![\w.])|[-+]\d{{3}}\b)?", text[end:])
     assert before and after
     whole = before[0] + match[1] + after[0]
-    value = spelling.to_number(_SPACED_EXPONENT.sub(r"\1\2\3\4", whole), ".")
+    value = spelling.to_number(_joined_exponents(whole), ".")
     return whole if value is not None and whole != match[1] and value != spelling.to_number(match[1], ".") else None
 
 

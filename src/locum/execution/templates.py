@@ -49,7 +49,10 @@ def check_formats(variable: Variable, specs: Sequence[str]) -> None:
     numbers = marginal.usual_values if marginal.discrete else marginal.ppf(np.linspace(1e-9, 1 - 1e-9, 21))
     values = [user_value(variable, number) for number in np.asarray(numbers)]
     for spec in filter(None, specs):
-        if len({written(name, value, spec) for value in values}) < len(values) and marginal.discrete:
+        texts = [written(name, value, spec) for value in values]
+        if variable.whole and list(map(float, texts)) != values:
+            raise LocumError(f"{{{name}:{spec}}} would round the whole numbers of {name!r}. Write {{{name}:d}}.")
+        if marginal.discrete and len(set(texts)) < len(texts):
             raise LocumError(f"{{{name}:{spec}}} writes different values of {name!r} alike. Give it more digits.")
 
 
@@ -61,10 +64,11 @@ def written(name: str, value: Any, spec: str) -> str:
     # A width such as that of `1.6f` could hold no value at all, and is only a habit from C.
     if not parts or len(text) <= width or width < min(int(parts["precision"] or 0) + 2, _NARROWEST_FIELD):
         return text
-    if isinstance(value, float):
+    if isinstance(value, float) or spec[-1] in "eEfFgG":
         rounded = float(text)
         fitting = [each for each in _short_spellings(rounded, width, parts["sign"] or "") if len(each) <= width]
-        if fitting and (float(best := min(fitting, key=lambda each: abs(float(each) - rounded))) or not rounded):
+        if fitting:
+            best = min(fitting, key=lambda each: abs(float(each) - rounded))
             return format(best.upper() if spec[-1] in "EG" else best, f"{(parts['align'] or '>')[-1]}{width}")
     raise LocumError(f"{{{name}:{spec}}} has no room for {text.strip()!r}. Give it a greater width, or none.")
 
