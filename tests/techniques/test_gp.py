@@ -277,3 +277,10 @@ def test_a_stated_noise_is_in_the_users_units_under_a_log_too():
     stated = locum.fit(x, y, locum.GP(kernel="matern52", noise=9e-4), **options)
     known = locum.fit(x, y, locum.GP(kernel="matern52"), noise_variance=9e-4, **options)
     np.testing.assert_allclose(stated(x), known(x), atol=1e-6)
+
+
+def test_rows_given_in_sorted_order_cost_the_error_bar_no_digits():
+    x, queries = uniform(60, 2), uniform(40, 2, 1)
+    x = x[np.argsort(x[:, 0])]
+    model = quiet_fit(x, smooth(x), locum.GP(kernel="squared_exponential"), cv=None, transform=None)
+    np.testing.assert_allclose([model.std(point[None])[0] for point in queries], model.std(queries), rtol=2e-3)

@@ -144,7 +144,7 @@ class GP(Technique):
             f"An exact Gaussian process on {size:,} observations",
             "Use 'sparse_gp', whose memory grows only in step with the rows.",
         )
-        order = np.lexsort(rounded(sample.x).T[::-1])
+        order = _canonical_order(sample)
         given = self.problem(sample.take(order), job, basis)
         problem = given.rounded()
         if self.trend == "chaos" and basis is None:
@@ -212,6 +212,12 @@ def _chaos_terms(sample: Sample, job: Job) -> Form:
     weight = np.where(indices.any(axis=1), abs(np.asarray(expansion.coefficients)).max(axis=1), np.inf)
     kept = np.argsort(-weight, kind="stable")[: max(len(sample) // 3, 1)]
     return Chain((*before, Products.of(expansion.a, expansion.b, indices[kept])))
+
+
+def _canonical_order(sample: Sample) -> IntVector:
+    """An order of the rows that depends only on their values. It is shuffled, because with neighbours side by side
+    the Cholesky factor would lose digits of the predicted variance."""
+    return np.lexsort(rounded(sample.x).T[::-1])[np.random.default_rng(0).permutation(len(sample))]
 
 
 def _in_given_order(fit: Fit, sample: Sample, order: IntVector) -> Fit:
