@@ -7,9 +7,9 @@ import locum
 
 SOLVER = """
 import os, sys, time
-x, ledger, pause = float(sys.argv[1]), sys.argv[2], float(sys.argv[3])
+x, log, pause = float(sys.argv[1]), sys.argv[2], float(sys.argv[3])
 time.sleep(pause * (0.5 + x))
-with open(ledger, "a") as stream:
+with open(log, "a") as stream:
     stream.write(f"{x!r}\\n")
 print("y =", x * x)
 """

@@ -41,8 +41,8 @@ def test_a_claimed_tolerance_holds_and_resuming_makes_no_run(tmp_path):
     assert locum.adapt(wave, [(0, 1)], **call).details["study"] == locum.load(tmp_path / "wave.locum").details["study"]
 
 
-@pytest.mark.parametrize("simulator", [lambda x: np.sin(1e6 * x[0]), lambda x: 1.0], ids=["noise", "level"])
-def test_noise_and_level_outputs_never_meet_a_tolerance(simulator):
+@pytest.mark.parametrize("simulator", [lambda x: np.sin(1e6 * x[0]), lambda x: 1.0], ids=["noise", "constant"])
+def test_noise_and_constant_outputs_never_meet_a_tolerance(simulator):
     with pytest.warns(locum.LocumWarning) as caught:
         model = locum.adapt(simulator, [(0, 1)], tolerance=0.3, budget=18, batch=4, **QUICK)
     assert model.details["study"]["stopped"] == "budget"
