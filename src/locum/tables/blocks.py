@@ -1,14 +1,16 @@
 """The blocks of rows that a reader finds in a file, and which of them make up the table that is read."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from locum.errors import LocumError, listing
-from locum.tables.rows import SPACES, Row
+from locum.tables.rows import DELIMITERS, SPACES, Row
+from locum.tables.spelling import is_fused, is_number, to_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,10 +32,58 @@ class Block:
     fault: str = ""  # why the block cannot be read, which matters only if it is chosen
 
 
-def columns_of(rows: Sequence[Row], width: int) -> list[pa.ChunkedArray]:
-    """The first `width` columns, with blanks where a row ends early."""
-    padded = [row.cells if len(row.cells) >= width else [*row.cells, *[""] * width] for row in rows]
-    return [pa.chunked_array([[cells[i] for cells in padded]], pa.string()) for i in range(width)]
+def block_of(
+    names: Sequence[str],
+    rows: Sequence[Row],
+    separator: str,
+    unread: Sequence[int] = (),
+    notices: Sequence[str] = (),
+    **about: Any,
+) -> Block:
+    """The rows under these names. A row whose cells cannot be matched with the names becomes the block's fault."""
+    notices = [*notices, *left_out(unread)]
+    needed = Row(0, names).width or len(names)
+    short = [row for row in rows if len(row.cells) < needed]
+    if len(rows) > 1 and short == [rows[-1]] and not any(map(is_fused, rows[-1].cells)):
+        notices.append(f"the last row (line {rows[-1].line}) is cut short, and is left out.")
+        rows, short, unread = rows[:-1], [], [*unread, rows[-1].line]
+    padded = [row.cells if len(row.cells) >= len(names) else [*row.cells, *[""] * len(names)] for row in rows]
+    columns = [[cells[i] for cells in padded] for i in range(len(names))]
+    wrong = [row for row in rows if len(row.cells) > len(names) and row.width > len(names)]
+    if separator not in DELIMITERS or len(short) == len(rows):  # nothing shows which cells are absent
+        wrong += short
+    elif short and any(is_number(cell) for row in rows for cell in row.cells[len(short[0].cells) :]):
+        wrong += _lacking_inner_cells(short, [row for row in rows if len(row.cells) >= needed], needed)
+        notices.append(f"lines {listing(row.line for row in short)} lack their last cells, which count as missing.")
+    return Block(
+        names=names,
+        cells=[pa.chunked_array([column], pa.string()) for column in columns],
+        lines=np.array([row.line for row in rows]),
+        separator=separator,
+        unread=unread,
+        notices=notices,
+        fault=wrong_width(wrong[0].line, wrong[0].width, len(names)) if wrong else "",
+        **about,
+    )
+
+
+def _lacking_inner_cells(short: Sequence[Row], full: Sequence[Row], width: int) -> Iterator[Row]:
+    """The short rows whose last number is outside the range of its own column, and within that of a later one."""
+
+    def numbers(cells: Sequence[str]) -> list[float]:
+        return [value if isinstance(value := to_number(cell, "."), float) else np.nan for cell in cells]
+
+    values = np.array([numbers(row.cells[:width]) for row in full])
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    for row in short:
+        last = numbers(row.cells)[-1]
+        fits_own, *fits_later = ((low <= last) & (last <= high))[len(row.cells) - 1 :]
+        if not fits_own and any(fits_later):
+            yield row
+
+
+def left_out(unread: Sequence[int]) -> list[str]:
+    return [f"lines {listing(unread)} are free text or comments, and are left out."] if unread else []
 
 
 def wrong_width(line: int, cells: int, names: int) -> str:
@@ -132,7 +182,7 @@ def _joined(blocks: Sequence[Block]) -> Block:
                 f"the unit of {listing(changed)} changes above line {block.lines[0]}. Convert to one unit."
             )
     columns = [_by_name(block) for block in blocks]
-    keys = list(dict.fromkeys(key for each in [columns[-1], *columns] for key in each))
+    keys = list(dict.fromkeys(key for each in columns for key in each))
     cells = [[each.get(key) for each in columns] for key in keys]
     conditions = [name for name in _distinguishing(blocks) if (name, 0) not in keys]
     cells += [[_constant(block.conditions.get(name, ""), block) for block in blocks] for name in conditions]

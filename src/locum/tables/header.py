@@ -8,6 +8,7 @@ from locum.tables.rows import DELIMITERS, Row, spellings_of_names
 from locum.tables.spelling import is_number, is_unit, is_word
 
 _NEAREST_COMMENTS = 3  # a header in a comment may be followed by a line of units and a remark
+_NO_ROW = Row(0, ())
 
 
 class Match(IntEnum):
@@ -20,11 +21,10 @@ class Match(IntEnum):
 
 @dataclass(frozen=True)
 class Header:
+    row: Row = _NO_ROW
     names: Sequence[str] = ()
     match: Match = Match.NONE
-    line: int = 0
     units: Sequence[str] = ()
-    in_comment: bool = False
     rival_line: int = 0  # the line right above, if it would serve as well
 
 
@@ -37,20 +37,18 @@ def find_header(above: Sequence[Row], run: Row, separator: str) -> Header:
 
 
 def _nearest(rows: Sequence[Row], run: Row, separator: str) -> Header:
-    headers = [Header()]
+    last = best = Header()
     for row in rows:
         names = max(spellings_of_names(row, separator), key=lambda names: _match(names, run))
-        if headers[-1].match and not headers[-1].units and _are_units(row.cells, headers[-1].names, run):
-            headers[-1] = replace(headers[-1], units=row.cells)
+        if last.match and not last.units and _are_units(row.cells, last.names, run):
+            last = replace(last, units=row.cells)
         elif match := _match(names, run):
-            last = headers[-1]
-            rival = (
-                last.match == Match.EXACT
-                and last.line == row.line - 1
-                and len(set(last.names) - {""}) == len(names) > 2
-            )
-            headers.append(Header(names, match, row.line, in_comment=row.is_comment, rival_line=last.line * rival))
-    return max(reversed(headers), key=lambda header: header.match)
+            serves_too = last.match == Match.EXACT and len(set(last.names) - {""}) == len(names) > 2
+            adjacent = last.row.line == row.line - 1
+            last = Header(row, names, match, rival_line=last.row.line if serves_too and adjacent else 0)
+        if last.match >= best.match:
+            best = last
+    return best
 
 
 def _match(names: Sequence[str], run: Row) -> Match:

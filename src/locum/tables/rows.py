@@ -13,6 +13,8 @@ DELIMITERS = ("\t", ";", "|", ",")
 SEPARATORS = (*DELIMITERS, SPACES, WIDE_SPACES)  # the likeliest first, where several fit
 COMMENT_MARKS = ("#", "%", "!", "//", "```")
 
+_COMMENT_START = re.compile(r"^[#%!/`]+ *((columns|fields|variables) *[:=] *)?", re.IGNORECASE)
+_REMARK = re.compile(r"(?<=\d)\s+#\s.*")
 _QUOTED_OR_BARE = re.compile(r'"([^"]*)"|(\S+)')
 _NAME_WITH_UNIT = re.compile(r"\S+(?: [(\[][^)\]]*[)\]])?")
 _DECIMAL = r"\d*\.\d+(?:[eEdD][-+]?\d+)?"
@@ -41,6 +43,11 @@ class Row:
         """The number of cells, up to the last that is filled."""
         return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1]), 0)
 
+    @property
+    def label(self) -> str:
+        """The first cell that is filled."""
+        return next(filter(None, self.cells), "")
+
 
 def split_rows(lines: Sequence[str], separator: str, offset: int = 0) -> list[Row]:
     """The rows in `lines`, without blank lines and ruled lines."""
@@ -63,8 +70,11 @@ def split_rows(lines: Sequence[str], separator: str, offset: int = 0) -> list[Ro
 
 def spellings_of_names(row: Row, separator: str) -> Iterator[Sequence[str]]:
     """The ways to read a row as column names, which may hold the separator themselves."""
-    if separator in DELIMITERS and row.text.count("(") + row.text.count("[") > 0:
-        yield _split_outside_brackets(row, separator)
+    if separator in DELIMITERS and '"' not in row.text and re.search(r"[(\[]", row.text):
+        outside_brackets = rf"{re.escape(separator)}(?![^()\[\]]*[)\]])"  # as in `Altitude (ft, input)`
+        yield [name.strip(PADDING) for name in re.split(outside_brackets, row.text)]
+    if separator == SPACES and "," in row.text:
+        yield _split_line(row.text, ",")
     yield row.cells
     if separator == SPACES:
         yield _split_line(row.text, WIDE_SPACES)
@@ -77,7 +87,7 @@ def split_at_spaces(text: str) -> list[str]:
         return [quoted or bare for quoted, bare in _QUOTED_OR_BARE.findall(text)]
     if _SIGN_AFTER_DIGIT.search(text):
         text = _TOUCHING.sub(lambda numbers: _SIGN_AFTER_DIGIT.sub(" -", numbers[0]), text)
-    return text.split()
+    return (_REMARK.sub("", text) if "#" in text else text).split()
 
 
 def _is_rule(text: str) -> bool:
@@ -88,12 +98,13 @@ def _comment(text: str, separator: str) -> str | None:
     text = text.lstrip(" \t")
     if not text.startswith(COMMENT_MARKS) or _split_line(text, separator)[0].lower() in SPREADSHEET_ERRORS:
         return None
-    return text.lstrip("#%!/`").lstrip(" ")
+    return _COMMENT_START.sub("", text)
 
 
 def _split_line(text: str, separator: str) -> list[str]:
     if separator == WIDE_SPACES:
-        return re.split(r"\s{2,}|\t", text.strip(PADDING))
+        phrases = re.split(r"\s{2,}|\t", text.strip(PADDING))
+        return [cell for each in phrases for cell in (each.split() if all(map(is_number, each.split(" "))) else [each])]
     if separator == SPACES:
         return split_at_spaces(text.strip(PADDING))
     if '"' in text:
@@ -111,18 +122,3 @@ def _split_quoted(lines: Sequence[str], start: int, separator: str) -> tuple[lis
     except csv.Error:  # a lone quote is an inch sign or a slip, and must not swallow the rows below
         cells, used = lines[start].split(separator), 1
     return [cell.strip(PADDING) for cell in cells], used
-
-
-def _split_outside_brackets(row: Row, separator: str) -> Sequence[str]:
-    """Split a header whose names hold the separator within brackets, as `Altitude (ft, input)` does."""
-    if '"' in row.text:
-        return row.cells
-    names: list[str] = []
-    depth = 0
-    for part in row.text.split(separator):
-        if depth > 0:
-            names[-1] += separator + part
-        else:
-            names.append(part)
-        depth += part.count("(") + part.count("[") - part.count(")") - part.count("]")
-    return [name.strip(PADDING) for name in names] if depth == 0 else row.cells

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from locum.errors import LocumError, listing
-from locum.tables.blocks import Block, columns_of, wrong_width
-from locum.tables.delimited import arrow_lines, spaced_columns
-from locum.tables.rows import Row, split_at_spaces
+from locum.errors import LocumError
+from locum.tables.arrow import arrow_lines, spaced_columns
+from locum.tables.blocks import Block, block_of, left_out, wrong_width
+from locum.tables.rows import SPACES, Row, split_at_spaces
 
 _ROW = r"(?i)^\s*([-+]?(\.?\d|nan\b|inf\b)|\*+\s*[-+.\d])"  # Fortran fills a field that overflows with asterisks
 _BLANK_OR_COMMENT = r"^\s*(#|$)"
@@ -43,21 +43,11 @@ class Section:
 
     def block(self, names: Sequence[str], **about: Any) -> Block:
         """The rows, split at white space. `about` holds further fields of the block."""
-        lines, unread, fault = self.lines, list(self.unread), ""
-        notices = [*about.pop("notices", ()), *self.notices]
-        if not (cells := spaced_columns(self.rows, len(names))):
-            rows = list(map(Row, lines.tolist(), map(split_at_spaces, self.rows.to_pylist()), strict=True))
-            if len(rows) > 1 and len(rows[-1].cells) < len(names):
-                unread.append(rows.pop().line)
-                notices.append(f"the last row (line {unread[-1]}) is cut short, and is left out.")
-            if wrong := next((row for row in rows if len(row.cells) != len(names)), None):
-                fault = wrong_width(wrong.line, len(wrong.cells), len(names))
-            cells, lines = columns_of(rows, len(names)), lines[: len(rows)]
-        return Block(names=names, cells=cells, lines=lines, unread=unread, notices=notices, fault=fault, **about)
-
-    @property
-    def notices(self) -> list[str]:
-        return [f"lines {listing(self.unread)} are free text, and are left out."] if self.unread else []
+        if cells := spaced_columns(self.rows, len(names)):
+            notices = left_out(self.unread)
+            return Block(names=names, cells=cells, lines=self.lines, unread=self.unread, notices=notices, **about)
+        rows = list(map(Row, self.lines.tolist(), map(split_at_spaces, self.rows.to_pylist()), strict=True))
+        return block_of(names, rows, SPACES, self.unread, **about)
 
     def aligned_names(self, header: Sequence[str]) -> list[str]:
         """The names in a fixed-width header of several lines. Each phrase goes to the cell nearest below it."""

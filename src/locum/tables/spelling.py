@@ -1,4 +1,4 @@
-"""How solvers and spreadsheets spell numbers, missing values and units in one cell."""
+"""How solvers and spreadsheets spell numbers, missing values, units and some names in one cell."""
 
 import re
 
@@ -6,9 +6,20 @@ PADDING = " \t\n\0\x1a\xa0\u202f\ufeff"
 
 SPREADSHEET_ERRORS = frozenset(["#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv"])
 MISSING = SPREADSHEET_ERRORS | {
-    *("", "-", "--", "—", "?", "na", "n/a", "<na>", "null", "none", "novalue"),
+    *("", "-", "--", "—", "?", "*", ".", "na", "n/a", "<na>", "null", "none", "novalue"),
     *("nan", "+nan", "-nan", "nan(ind)", "-nan(ind)", "1.#qnan", "-1.#qnan", "1.#ind", "-1.#ind"),
+    *("1.#qnan0", "-1.#qnan0", "1.#ind00", "-1.#ind00"),
 }
+
+SUMMARY_LABEL = re.compile(
+    r"(?:(?:grand )?totals?|sum|average|avg|mean|median|min(?:imum)?|max(?:imum)?|st(?:d|d?\.? ?dev))[.:]?", re.I
+)
+_COUNTED = (
+    r"run|case|sample|eval(?:uation)?|design|point|dp|job|file|sim(?:ulation)?|trial|test|row|exp(?:eriment)?|std"
+)
+_ORDINAL = r"id|no\.?|nr\.?|num|number|index|idx|order|#"
+COUNT_NAME = re.compile(rf"(?:(?:{_COUNTED})[ _-]?)?(?:{_ORDINAL})|{_COUNTED}|unnamed: \d+|column1", re.I)
+STEP_NAME = re.compile(r"(?:[tinjk]|it|time|iter(?:ation)?|(?:time[ _]?)?step|cycle|mode|node|element)\b.*", re.I)
 
 _EXPONENT = r"(?:[eEdD][-+−]?\d+)?"
 _POINT = rf"(?:\d+(?:\.\d*)?|\.\d+){_EXPONENT}"
@@ -19,6 +30,7 @@ _WITH_POINT = re.compile(r"[-+−]?" + _THOUSANDS % ",'\xa0\u202f" + r"(?:\.\d*)
 _WITH_COMMA = re.compile(rf"[-+−]?(?:\d+,\d+{_EXPONENT}|" + _THOUSANDS % ".'\xa0\u202f" + r"(?:,\d+)?)")
 _COMPLEX = re.compile(rf"\(?(?:[-+]?{_POINT}[-+]{_POINT}[ij]|[-+]?{_POINT}[ij])\)?")
 _NEGATIVE = re.compile(r"\((\d[\d,]*\.\d+)\)|(\d[\d.,]*)-")  # as accountants write it: (1.5) or 1.5-
+_FUSED = re.compile(r"(?=.*\d\.)(?=.*[.*].*[.*])[-+.*\deEdD]+")
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _FOR_PYTHON = str.maketrans("−dD", "-ee", "'\xa0\u202f")
 
@@ -40,6 +52,11 @@ def is_number(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return cell.lower() not in MISSING and not is_number(cell)
+
+
+def is_fused(cell: str) -> bool:
+    """Whether the cell is fixed-width numbers that touch, because a field is full or overflows into asterisks."""
+    return _FUSED.fullmatch(cell) is not None
 
 
 def is_unit(cell: str) -> bool:

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from locum.errors import LocumError, NameIndex, notify, numbered_rows
 from locum.tables import spelling
+from locum.tables.arrow import PROBE_CELLS, cast_or_none, map_in_threads
 from locum.tables.blocks import Block, chosen_block
-from locum.tables.delimited import PROBE_CELLS, cast_or_none, map_in_threads
 
 _THREADED_ROWS = 20_000
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
@@ -181,7 +181,7 @@ class Table(Block):
         words = np.array([not spelling.is_number(cell) for cell in distinct], dtype=bool)
         present = codes[codes >= 0]
         # Categories may be whole numbers, such as the alloy 6061, but are hardly ever several fractions.
-        fractions = sum(bool(spelling.decimal_mark(cell)) for cell in distinct)
+        fractions = sum(bool(spelling.decimal_mark(cell.strip("(),;"))) for cell in distinct)
         if words.mean() >= 0.5 and words[present].mean() >= 0.5 and fractions < 3:
             return None
         if words.any():

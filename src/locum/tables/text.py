@@ -16,8 +16,8 @@ def text_table(content: bytes, source: str, reading: Reading) -> Table:
     with naming_file(source):
         content = _as_utf8(content)
         known = format_of(content)
-        blocks = list(known.read(content)) if known else delimited_blocks(content, reading.separator)
-        return Table.of(blocks, source, reading)
+        blocks = list(known.read(content)) if known else []
+        return Table.of(blocks or delimited_blocks(content, reading.separator), source, reading)
 
 
 def text_pieces(stream: BufferedReader, source: str, reading: Reading) -> Iterator[Table]:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from locum.tables.delimited import cast_or_none
+from locum.tables.arrow import cast_or_none
 
 _FORMULA = r"^\s*[-+=@]"
 _NUMBER = r"(?i)^\s*[-+]?((\d+\.?\d*|\.\d+)([ed][-+]?\d+)?([-+][\d.]+(e[-+]?\d+)?[ij])?|inf|nan)$"

@@ -43,3 +43,8 @@ def test_appended_frames_get_a_column_of_times(read):
     table = read(report(0.5, 1) + report(1.0, 2))
     assert table["time"].tolist() == [0.5, 0.5, 1, 1] and table.shape == (4, 6)
     assert table["S.Mises @Loc 1"].tolist() == [1500, 1750, 2500, 2750]
+
+
+def test_a_report_without_its_preamble(read):
+    text = report(0.5, 1)
+    assert read(text[text.index("         Element   ") :]).equals(read(text))

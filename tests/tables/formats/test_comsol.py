@@ -16,9 +16,10 @@ HEAD = (
         ["Time (s)", "Temperature (K), Point: (0, 0.1)", "Temperature (K), Point: 12", "Flux (W)"],
     ],
 )
-def test_names_that_fill_their_column(read, names):
+@pytest.mark.parametrize("head", [HEAD, "% Table:              Table 1\n", ""])
+def test_names_that_fill_their_column(read, names, head):
     rows = [[f"% {names[0]}", *names[1:]], range(len(names)), range(10, 10 + len(names))]
-    table = read(HEAD + "".join("".join(f"{cell!s:24} " for cell in row) + "\n" for row in rows))
+    table = read(head + "".join("".join(f"{cell!s:24} " for cell in row) + "\n" for row in rows))
     assert table.to_dict("list") == {name: [i, 10 + i] for i, name in enumerate(names)}
 
 

@@ -13,3 +13,7 @@ def test_the_runs_below_the_size_of_the_world(read):
 def test_the_spreadsheet_output_is_refused(read):
     with pytest.raises(LocumError, match="table output"):
         read(HEAD + '"[run number]","1","2"\n"ants","50","60"\n"[steps]","200","200"\n')
+
+
+def test_a_table_without_the_first_line(read):
+    assert list(read(HEAD.partition("\n")[2] + '"[run number]","[step]"\n"1","200"\n')) == ["[run number]", "[step]"]

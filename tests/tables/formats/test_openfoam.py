@@ -48,3 +48,7 @@ def test_absent_values_are_missing(read):
 def test_a_header_that_does_not_match_is_refused(read):
     with pytest.raises(LocumError, match="line 2"):
         read("# Time  U\n1 (1 2 3) (4 5 6)\n")
+
+
+def test_vectors_under_another_header(read):
+    assert list(read("# z  U\n0.5 (1 2 3)\n")) == ["z", *xyz("U")]

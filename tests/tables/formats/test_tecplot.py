@@ -11,6 +11,7 @@ ROWS = "0 7.5\n1 7.5\n2 -2.5\n"
     "text",
     [
         HEAD + ROWS,
+        'Written by the nozzle code\nVARIABLES "x" "wall p"\nZONE\n' + ROWS,
         HEAD + "ZONE I = 3, J = 1\n" + ROWS,
         HEAD + 'zone t="I=9, F=BLOCK"\n STRANDID=0\n i=3\n DT=(SINGLE SINGLE )\n' + ROWS.replace(" ", ", "),
         'VARIABLES = "x"\n"wall p"\nDATASETAUXDATA Mach="2"\nZONE I=3\nAUXDATA J="5"\n' + ROWS,
@@ -77,3 +78,8 @@ def test_cell_centred_variables_give_a_row_for_each_cell(read, zone, values, cen
 def test_a_zone_that_contradicts_its_header_is_refused(read, zone, message):
     with pytest.raises(LocumError, match=message):
         read(HEAD + zone)
+
+
+def test_names_without_quotes_do_not_merge_rows(read):
+    with pytest.raises(LocumError, match="2 values in each line for 4 VARIABLES"):
+        read("VARIABLES = x [m], p [Pa]\n0 1\n2 3\n")

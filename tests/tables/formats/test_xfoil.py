@@ -24,3 +24,8 @@ def test_twelve_numbers_under_ten_names(read):
     assert read(polar("0.250", "0.0000 0.0000"))[NAMES].equals(read(polar("0.250")))
     with pytest.raises(LocumError, match="line 12 has 12 cells where the header has 10"):
         read(polar("0.250", "0.1000 0.2000"))
+
+
+def test_a_polar_without_its_conditions(read):
+    text = polar("0.250")
+    assert read(text[text.index("  alpha") :]).equals(read(text))

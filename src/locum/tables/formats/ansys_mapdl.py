@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from locum.tables.blocks import Block
 from locum.tables.sections import sections
 
-SIGNATURE = re.compile(r"\*{5} +POST1 .* LISTING +\*{5}")
+SIGNATURE = re.compile(r"\*{5} +POST1 .* LISTING +\*{5}| SOLUTIONS? PER (?:NODE|ELEMENT)|LIST ALL SELECTED NODES")
 _HEADER = r"^\s*(NODE|ELEM)(\s+[A-Z][\w/]*)+\s*$"
-_END = r"^\s*((MINIMUM|MAXIMUM|TOTAL) .*VALUES|\*{3,} +[A-Z]|ELEMENT=|PRINT |LOAD STEP)"
+_END = r"^\s*((MINIMUM|MAXIMUM|TOTAL) .*VALUES|\*{3,} +[A-Z]|ELEMENT=|PRINT |LIST |LOAD STEP)"
 
 
 def read(content: bytes) -> Iterator[Block]:

@@ -9,8 +9,11 @@ from locum.tables.blocks import Block
 from locum.tables.sections import Section, sections
 from locum.tables.spelling import is_unit
 
-# Its CSV files have a comma after `Model`, and the general reader reads them.
-SIGNATURE = re.compile(r"\A\s*% Model: .*\n\s*% Version: +COMSOL.*\n(?:\s*%.*\n)*+(?!.*[,;])")
+# Comments right above a row that is not CSV. Either they describe the model, or the row has COMSOL's width of 25.
+SIGNATURE = re.compile(
+    r"\A\s*(?:(?:%.*\n)*?% (?:Model|Version|Table|Description): .*\n(?:%.*\n)++|(?:%.*\n)++(?=\S+  )(?=.{24} \S))"
+    r"[-\d][^,;\n]*\n"
+)
 _NAME_END = re.compile(r"(\)|[=:] ?[-+]?[\d.][-+.\deE]*( [^\s,=]+)?)$")
 
 

@@ -8,11 +8,11 @@ from locum.errors import LocumError
 from locum.tables.blocks import Block
 from locum.tables.delimited import delimited_blocks
 
-SIGNATURE = re.compile(r'\A\s*"?BehaviorSpace results')
+SIGNATURE = re.compile(r'\A\s*"?BehaviorSpace results|(?m:^"?\[run number\].*\[step\])')
 
 
 def read(content: bytes) -> Iterator[Block]:
-    header = re.search(rb'(?m)^"?\[run number\].*\[step\]', content)
+    header = re.search(rb'(?m)^"?\[run number\]"?[,;]"?[^\d"].*', content)
     if header is None:
         raise LocumError("this output of NetLogo has no row for each run. Choose BehaviorSpace's table output.")
     for block in delimited_blocks(content[header.start() :], offset=content.count(b"\n", 0, header.start())):

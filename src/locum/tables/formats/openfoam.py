@@ -10,8 +10,9 @@ from locum.errors import LocumError
 from locum.tables.blocks import Block, wrong_width
 from locum.tables.sections import Section, sections
 
-# The list of probes, or a header padded as OpenFOAM pads it, or one above a row with a vector.
-SIGNATURE = re.compile(r"\A# Probe 0 \(|\A(?:#.*\n|\n)*# *Time(?: {4,}\t|\s.*\n *[\d.].*\s\(+[-\d]\S* )")
+# The list of probes, or a header padded as OpenFOAM pads it, or comments above a row with a vector.
+SIGNATURE = re.compile(r"\A# Probe 0 \(|\A(?:#.*\n|\n)*#(?: *Time {4,}\t|.*\n *[-\d.].*\s\(+[-\d]\S* +[-\d])")
+_HEADER = r"^#\s*Time(\s*$|\s+[^\s:=])"
 _NAME = re.compile(r"[^\s(]*\([^)]*\)\S*|\S+")
 _VALUE = re.compile(r"\((?:\s*\([^()]*\))+\s*\)|\([^()]*\)|\S+")  # a list of vectors, a vector or a scalar
 _COMPONENTS = {3: "x y z", 6: "xx xy xz yy yz zz", 9: "xx xy xz yx yy yz zx zy zz"}
@@ -19,7 +20,7 @@ _OUTSIDE_MESH = r"-1(\.0*)?e\+300"  # the value of a probe that is in no cell
 
 
 def read(content: bytes) -> Iterator[Block]:
-    for section in sections(content, header=r"^#\s*Time(\s*$|\s+[^\s:=])"):
+    for section in list(sections(content, _HEADER)) or sections(content, header="^#"):
         names, rows = _names(section), section.rows
         if "(" in section.first_row:
             rows = pc.replace_substring(pc.replace_substring(rows, "(", " "), ")", " ")

@@ -14,13 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from locum.errors import LocumError, listing
-from locum.tables.blocks import Block
-from locum.tables.delimited import cast_or_none, words_of
+from locum.tables.arrow import cast_or_none, words_of
+from locum.tables.blocks import Block, left_out
 from locum.tables.rows import split_at_spaces
 from locum.tables.sections import Section, sections
 
 SIGNATURE = re.compile(
-    r"\A(?:\s|(?:#|title\b|filetype\b|datasetauxdata\b).*\n)*+(?:variables\s*=|zone\b.*=)", re.IGNORECASE
+    r"""(?im)^ *variables *(?:=\s*[a-z\\"']|")"""  # a list of names anywhere, or the first record after the title
+    r"|\A(?:\s|(?:#|title\b|filetype\b).*\n)*+(?:variables\s*=|zone,? +\w+ *=)"
 )
 _RECORD = r"(?i)^\s*(title|filetype|variables|zone|text|geometry|customlabels|datasetauxdata|varauxdata)\b"
 _SETTING = re.compile(r'(auxdata\s+)?([\w.]+)\s*=\s*("(?:\\.|[^"\\])*"|\([^)]*\)|\[[^\]]*\]|[^\s,]+)', re.IGNORECASE)
@@ -46,7 +47,7 @@ def read(content: bytes) -> Iterator[Block]:
         record = " ".join([section.header, *section.below]).strip()
         settings, conditions = _settings(record if record.upper().startswith("ZONE") else "")
         if record.upper().startswith("VARIABLES"):
-            names = ["".join(groups).strip() for groups in _NAME.findall(record.partition("=")[2])]
+            names = ["".join(groups).strip() for groups in _NAME.findall(record[len("VARIABLES") :].lstrip(" \t="))]
         if not (settings or len(section.lines)) or record.upper().startswith(("TEXT", "GEOMETRY")):
             continue
         if not names and len(section.lines):
@@ -56,7 +57,7 @@ def read(content: bytes) -> Iterator[Block]:
             columns = _at_cells(zone, settings) if zone.centred else zone.columns
         except LocumError as error:
             raise LocumError(f"the Tecplot zone in line {section.line} {error}") from None
-        notices = section.notices
+        notices = left_out(section.unread)
         if zone.centred and (nodal := [name for i, name in enumerate(names) if i not in zone.centred]):
             notices.append(f"some variables are CELLCENTERED, so {listing(nodal)} are averaged over each cell.")
         if len(zone.lines):
@@ -87,6 +88,9 @@ def _zone(section: Section, settings: dict[str, str], width: int, earlier: Seque
     stored = [i for i in range(width) if i not in {*shared, *_variables(settings.get("PASSIVEVARLIST", ""), width)}]
     if not stored:
         raise LocumError("has no variables of its own.")
+    widths = set(np.unique_counts(lines).counts.tolist()) if settings.keys().isdisjoint(["I", "NODES"]) else set()
+    if len(widths) == 1 and widths != {len(stored)}:
+        raise LocumError(f"has {min(widths)} values in each line for {len(stored)} VARIABLES. Put each name in quotes.")
     shape, cells = _sizes({"I": str(math.ceil(len(values) / len(stored))), "J": "1", "K": "1"} | settings)
     sizes = [cells if i in centred else math.prod(shape) for i in range(width)]
     total = sum(sizes[i] for i in stored)

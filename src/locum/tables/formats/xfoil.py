@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from locum.tables.blocks import Block
 from locum.tables.sections import sections
 
-SIGNATURE = re.compile(r"Calculated polar for:(?:.*\n){1,12} *-{3,} +-{3,}")
+SIGNATURE = re.compile(r"(?:Calculated polar for:(?:.*\n){1,12}|alpha +CL +CD +CDp .*\n) *-{3,} +-{3,}")
 _NAME = re.compile(r"(?:Top|Bot) Xtr|\S+")
 
 
