@@ -67,6 +67,7 @@ def roles(folder):
         "inputs only": lambda x, y, other, order: x.assign(y=y),
         "output first": lambda x, y, other, order: pd.concat([y, x], axis=1),
         "optimisation": lambda x, y, other, order: pd.concat([x.assign(y=y), 1 - x.assign(y=y) ** 2 / 50]),
+        "correlated inputs": lambda x, y, other, order: x.assign(x0=x["x0"] + x["x1"], y=y),
         "shuffled run order": lambda x, y, other, order: x.assign(z=order, y=y),
         "input of 1 to n": lambda x, y, other, order: x.assign(x0=x["x0"].rank().astype(int), y=y),
         "result after output": lambda x, y, other, order: x.assign(y=y, z=other),

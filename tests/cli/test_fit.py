@@ -125,3 +125,10 @@ def test_patterns_and_repeated_lists_name_columns(locum_command, runs):
     assert locum_command(*FIT, "--outputs", "q", "--outputs", "P_*", "--inputs", "*", "--cv", "none").status == 0
     model = locum.load("m.locum")
     assert (model.input_names, model.outputs) == (["a", "b"], ("q", "p_1", "p_2"))
+
+
+def test_options_as_a_shell_passes_them(locum_command, runs):
+    runs.assign(a=[1, 2] * 12, b=[3, 3, 4] * 8).to_csv("runs.csv", index=False, sep="\t")
+    outcome = locum_command(*FIT, *DRAG, "--separator", r"\t", "--text", "a,b", "--cv", "none")
+    assert "a (category), b (category)" in outcome.out
+    assert "list of inputs is empty" in locum_command(*FIT, "--outputs", "drag", "--inputs", "").err

@@ -112,6 +112,28 @@ def test_inputs_that_gather_at_an_optimum_stay_inputs():
     assert inputs(a=a, b=b, y=a + b) == ["a", "b"]
 
 
+def test_inputs_that_are_varied_one_at_a_time_stay_inputs():
+    a, b, c, d = np.kron(np.eye(4), [-2, -1, 1, 2.5])
+    assert inputs(a=a, b=b, c=c, d=d, y=a + b**2 - c + d / 2) == ["a", "b", "c", "d"]
+
+
+def test_correlated_inputs_stay_inputs():
+    a, b, c = np.random.default_rng(1).normal(size=(3, 80))
+    with pytest.warns(LocumWarning, match="partly follow"):
+        assert inputs(a=a, b=a + b, c=c, y=a * b + c) == ["a", "b", "c"]
+
+
+def test_a_result_of_many_inputs_in_few_runs_is_never_an_input():
+    x = np.random.default_rng(1).random((5, 25))
+    lift = np.sin(3 * (x[0] - x[1])) + np.cos(2 * (x[2] + x[3] - x[4]))
+    with pytest.raises(LocumError, match="lift"):
+        inputs(**dict(zip("abcde", x, strict=True)), lift=lift, y=x.sum(axis=0))
+
+
+def test_a_count_with_a_small_effect_is_an_input():
+    assert inputs(ribs=SHUFFLED, a=A, b=B, y=Y + SHUFFLED / 3000) == ["ribs", "a", "b"]
+
+
 def test_inputs_may_stand_after_the_output():
     assert inputs(y=Y, a=A, b=B, c=NOISE) == ["a", "b", "c"]
     assert inputs(a=A, y=Y, b=B) == ["a", "b"]

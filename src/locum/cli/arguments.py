@@ -39,9 +39,7 @@ Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal ma
 Missing = Annotated[
     list[str] | None, typer.Option(metavar="WORD", help="A word or number that means no value. Repeatable.")
 ]
-Text = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="A column of categories, not numbers. Repeatable.")
-]
+Text = Annotated[list[str] | None, typer.Option(metavar="A,B", help="The columns that hold categories, not numbers.")]
 
 
 def reading_of(**given: Any) -> Reading:

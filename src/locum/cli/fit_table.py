@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
@@ -26,6 +26,7 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
     """The model, with what was done to the table added to its details."""
     with _recording_notices() as notices:
         table = open_table(path, reading_in(settings))
+        table = replace(table, reading=replace(table.reading, text=_selected(table, table.reading.text)))
         y = table.number_frame(_outputs(table, settings))
         inputs, left_out = _inputs(table, settings, y)
         x = table.real_frame(inputs)
@@ -33,7 +34,7 @@ def fit_table(path: Path, settings: Mapping[str, Any]) -> Model:
         if not settings.keys() & {"cv", "cv_by"} and (run := roles.run_column(table, x, list(y))):
             settings = {**settings, "cv_by": [run]}
             notify(f"Rows that share a {run!r} are one run, so they are held out together. --cv 5 undoes that.")
-    x = x.astype({name: "category" for name in table.find(table.reading.text) if name in x})
+    x = x.astype({name: "category" for name in table.reading.text if name in x})
     options = {key: settings[key] for key in FIT_OPTIONS if key in settings}
     options |= _from_columns(settings, table, inputs, list(y))
     stated = settings.get("distributions", {})
@@ -74,11 +75,14 @@ def _recording_notices() -> Iterator[list[str]]:
             notify(notice)
 
 
-def _outputs(table: Table, settings: Mapping[str, Any]) -> list[str]:
+def _selected(table: Table, texts: Sequence[str], taken: Collection[str] = ()) -> list[str]:
     with naming_file(table.source):
-        all_others = settings.get("outputs") == ["*"]
-        inputs = select_names(settings.get("inputs", []), table.names) if all_others else []
-        outputs = select_names(settings.get("outputs", []), table.names, taken=set(inputs))
+        return select_names(texts, table.names, taken=taken)
+
+
+def _outputs(table: Table, settings: Mapping[str, Any]) -> list[str]:
+    inputs = _selected(table, settings.get("inputs", [])) if settings.get("outputs") == ["*"] else []
+    outputs = _selected(table, settings.get("outputs", []), taken=set(inputs))
     if not outputs:
         raise LocumError(f"Name the columns to predict with --outputs. {table.source} has: {listing(table.names, 40)}.")
     return outputs
@@ -90,8 +94,8 @@ def _inputs(table: Table, settings: Mapping[str, Any], y: pd.DataFrame) -> tuple
     if "inputs" not in settings:
         chosen = roles.default_inputs(table, y, extras)
         return chosen.names, chosen.left_out
-    with naming_file(table.source):
-        inputs = select_names(settings["inputs"], table.names, taken={*y, *extras})
+    if not (inputs := _selected(table, settings["inputs"], taken={*y, *extras})):
+        raise LocumError("The list of inputs is empty. Name them, or leave the option out.")
     if both := [name for name in inputs if name in y]:
         raise LocumError(f"{listing(both)} cannot be both an input and an output.")
     used = {*inputs, *y, *extras}
@@ -115,7 +119,7 @@ def _from_columns(settings: Mapping[str, Any], table: Table, inputs: list[str], 
 
     options: dict[str, Any] = {}
     if "cv_by" in settings:
-        options["cv"] = table.frame(select_names(settings["cv_by"], table.names))
+        options["cv"] = table.frame(_selected(table, settings["cv_by"]))
     if "weights" in settings:
         options["weights"] = column(settings["weights"])
     if (noise := settings.get("noise_variance")) is not None:

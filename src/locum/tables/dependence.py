@@ -1,33 +1,44 @@
-"""Quick regression tests of how the columns of a table depend on each other, from which their roles are judged.
+"""Quick tests of how the columns of a table depend on each other, from which their roles are judged.
 
-Each test fits polynomials by least squares, to the values and to their ranks, and applies the F-test. The
-thresholds are empirical; `benchmarks/files.py roles` measures how often they mislead.
+Each test fits Gaussian processes with a few fixed kernels, to the values and to their ranks. The evidence for a
+model is the logarithm of its restricted likelihood over that of pure noise (Rasmussen and Williams 2006, 5.4).
+The thresholds are empirical; `benchmarks/files.py roles` measures how often they mislead.
 """
 
-import math
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+from scipy import linalg
 
-_MOST_ROWS = 1000
-_MOST_ROWS_IF_WIDE = 400  # each of more than 25 columns is tested against the rest, which must stay quick
+CLEAR_EVIDENCE = 4.5  # unrelated columns reach it in about one test of a thousand
+
+_MOST_ROWS = 200
+_MOST_ROWS_IF_WIDE = 100  # each of more than 15 columns is tested against the rest, which must stay quick
 _FEWEST_ROWS = 12
 _CLOSE = 0.1  # of each column's range
 _MOST_SOURCES = 100
-_MOST_TERMS = 200
-_HIGHEST_DEGREE = 6
-_SIGNIFICANCE = 1e-4  # strict, since every column is tested several times
-_ROUNDING = 1e-10  # a smaller share of the variance is rounding error
+_LENGTHS = (0.4, 1, 2, 4)  # in standard deviations
+_NOISE_RATIOS = np.logspace(-8, 1, 28)  # of the noise's variance to the signal's
+_RELATED = 0.7  # a fit that leaves more of the variance unexplained shows nothing
+_NO_NOISE = 0.03
+
+
+@dataclass(frozen=True)
+class Relation:
+    """How well some columns explain another. The defaults are those of unrelated columns."""
+
+    unexplained: float = 1.0  # the share of its variance, by leave-one-out
+    evidence: float = 0.0
+    may_be_exact: bool = False  # a function without noise fits about as well as any
 
 
 class Dependence:
     """Tests among the columns of a frame, on a sample of its complete rows. Constant columns explain nothing."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        if len(frame) > (most := _MOST_ROWS if frame.shape[1] <= 25 else _MOST_ROWS_IF_WIDE):
+        if len(frame) > (most := _MOST_ROWS if frame.shape[1] <= 15 else _MOST_ROWS_IF_WIDE):
             frame = frame.sample(most, random_state=0)
         coded = {name: _as_numbers(column) for name, column in frame.items()}
         # A column with many gaps is not judged, since the others would lose those rows too.
@@ -35,43 +46,46 @@ class Dependence:
         complete = np.all([np.isfinite(values).all(axis=1) for values in coded.values()], axis=0)
         coded = {name: values[complete] for name, values in coded.items()}
         coded = {name: values[:, (values != values[:1]).any(axis=0)] for name, values in coded.items()}
-        coded = {name: _standardised(values) for name, values in coded.items() if values.size}
-        rows = _spread_rows(np.hstack(list(coded.values()))) if coded else slice(0)
-        self._values = {name: _standardised(values[rows]) for name, values in coded.items()}
-        self._ranks = {name: _standardised(_ranks(values)) for name, values in self._values.items()}
+        values = {name: _standardised(values) for name, values in coded.items() if values.size}
+        self._scales = values, {name: _standardised(_ranks(columns)) for name, columns in values.items()}
 
-    def unexplained(self, targets: list[str], sources: list[str]) -> dict[str, float]:
-        """The share of each target's variance that the sources do not explain: 1 unless they clearly explain some."""
-        shares = dict.fromkeys(targets, 1.0)
+    def relations(self, targets: list[str], sources: list[str]) -> dict[str, Relation]:
+        """How well the sources explain each target: not at all, unless the evidence is clear."""
+        found = dict.fromkeys(targets, Relation())
         targets, sources = self._varying(targets), self._varying(sources)
         if not targets or not 0 < len(sources) < _MOST_SOURCES:
-            return shares
-        for columns in (self._values, self._ranks):
+            return found
+        rows = _spread_rows(np.hstack([self._scales[0][name] for name in [*sources, *targets]]))
+        for columns in self._scales:
             x, y = np.hstack([columns[name] for name in sources]), np.hstack([columns[name][:, :1] for name in targets])
-            estimates = [_polynomial_share(basis, y) for basis in _bases(x)]
-            for name, share in zip(targets, np.min([*estimates, _neighbour_share(x, y)], axis=0), strict=True):
-                shares[name] = min(shares[name], share)
-        return shares
+            for name, fit in zip(targets, _best_fits(x[rows], y[rows]), strict=True):
+                if fit.evidence > CLEAR_EVIDENCE and fit.unexplained < min(found[name].unexplained, _RELATED):
+                    found[name] = fit
+        return found
 
-    def p_value(self, name: str, others: list[str], outputs: list[str]) -> float:
-        """The p-value of the hypothesis that a column tells nothing about any output beyond what the others do."""
+    def unexplained(self, targets: list[str], sources: list[str]) -> float:
+        """The smallest share of a target's variance that the sources leave unexplained."""
+        return min(relation.unexplained for relation in self.relations(targets, sources).values())
+
+    def effect(self, name: str, others: list[str], outputs: list[str]) -> float:
+        """The evidence that a column tells something about an output beyond what the other columns do."""
         others, outputs = self._varying(others), self._varying(outputs)
-        if name not in self._values or not outputs:
-            return 1.0
-        p_values: list[float] = []
-        for columns in (self._values, self._ranks):
-            added, y = self._values[name], np.hstack([columns[output] for output in outputs])
-            x = np.hstack([np.empty((len(y), 0)), *(self._values[other] for other in others)])
-            for basis in _bases(x):
-                without, freedom = _residuals(basis, y)
-                for terms in (added, np.hstack([added, added**2, added[:, :1] * x])):
-                    residuals, left = _residuals(np.hstack([basis, terms]), y)
-                    if 2 <= left < freedom:
-                        p_values.extend(_f_test(without, freedom, residuals, left))
-        return min(min(p_values) * len(p_values), 1.0) if p_values else 1.0  # Bonferroni's correction
+        if not self._varying([name]) or not outputs:
+            return 0.0
+        gains, errors = [], []
+        for columns in self._scales:
+            y = np.hstack([columns[output] for output in outputs])
+            x = [columns[other] for other in others]
+            # With weight 0 the column is absent. A small weight suits a weak effect.
+            without, *added = (_best_fits(np.hstack([*x, weight * columns[name]]), y) for weight in (0, 0.1, 0.3, 1))
+            best = [max(fits, key=lambda fit: fit.evidence) for fits in zip(*added, strict=True)]
+            gains.append([fit.evidence - other.evidence for fit, other in zip(best, without, strict=True)])
+            errors.append([fit.unexplained for fit in best])
+        # Each output counts on the scale that predicts it better. Several outputs give chance more tries.
+        return float(np.choose(np.argmin(errors, axis=0), gains).max() - np.log(len(outputs)))
 
     def _varying(self, names: list[str]) -> list[str]:
-        return [name for name in names if name in self._values]
+        return [name for name in names if name in self._scales[0]]
 
 
 def _as_numbers(column: pd.Series) -> np.ndarray:
@@ -80,19 +94,6 @@ def _as_numbers(column: pd.Series) -> np.ndarray:
         return column.to_numpy(dtype=float)[:, None]
     codes, categories = pd.factorize(column)
     return (codes[:, None] == np.arange(1, max(len(categories), 2))).astype(float)
-
-
-def _spread_rows(values: np.ndarray) -> np.ndarray:
-    """The rows that are not close to an earlier one, if they are enough to test.
-
-    The runs of an optimisation gather at the optimum, which would make independent inputs look related.
-    """
-    scaled = values / np.ptp(values, axis=0)
-    kept = np.ones(len(values), dtype=bool)
-    for row in range(len(values)):
-        if kept[row]:
-            kept[row + 1 :] &= np.abs(scaled[row + 1 :] - scaled[row]).max(axis=1) > _CLOSE
-    return kept if kept.sum() >= _FEWEST_ROWS else np.ones_like(kept)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -104,44 +105,46 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     return (scaled - scaled.mean(axis=0)) / scaled.std(axis=0)
 
 
-def _bases(x: np.ndarray) -> Iterator[np.ndarray]:
-    """A linear basis, one with squares, and the richest complete polynomial that the rows can support."""
-    rows, width = x.shape
-    linear = np.column_stack([np.ones(rows), x])
-    most = min(0.6 * rows, _MOST_TERMS)
-    if width < min(rows - 3, _MOST_TERMS):
-        yield linear
-    if 0 < 2 * width < most:
-        yield np.hstack([linear, x**2])
-    degrees = [degree for degree in range(2, _HIGHEST_DEGREE + 1) if math.comb(width + degree, degree) <= most]
-    if degrees and width:
-        factors = np.array(list(combinations_with_replacement(range(width + 1), degrees[-1])))
-        yield linear[:, factors].prod(axis=2)
+def _spread_rows(values: np.ndarray) -> np.ndarray:
+    """The rows that are not close to an earlier one or, if those are too few, that do not repeat one.
+
+    Repeated runs, and those that an optimisation gathers at its optimum, would make independent inputs look related.
+    """
+    scaled = values / np.ptp(values, axis=0)
+    kept = np.ones(len(values), dtype=bool)
+    for row in range(len(values)):
+        if kept[row]:
+            kept[row + 1 :] &= np.abs(scaled[row + 1 :] - scaled[row]).max(axis=1) > _CLOSE
+    return np.flatnonzero(kept) if kept.sum() >= _FEWEST_ROWS else np.unique(values, axis=0, return_index=True)[1]
 
 
-def _residuals(basis: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, int]:
-    """The mean squared residual of each column of `y`, and the residuals' degrees of freedom."""
-    coefficients, _, rank, _ = linalg.lstsq(basis, y, cond=1e-9, lapack_driver="gelsy", check_finite=False)
-    return np.maximum(((y - basis @ coefficients) ** 2).mean(axis=0), _ROUNDING), len(y) - rank
+def _kernels(x: np.ndarray) -> Iterator[np.ndarray]:
+    """Squared exponentials, and a sum of parabolas, which finds a function of one column among many."""
+    products = x @ x.T / x.shape[1]
+    distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+    for length in _LENGTHS:
+        yield np.exp(-distances / (2 * length**2))
+    yield products + x**2 @ x.T**2 / x.shape[1]
 
 
-def _f_test(before: np.ndarray | float, freedom: int, after: np.ndarray, left: int) -> np.ndarray:
-    """The p-values of the drop in the squared residuals from `before` to `after`."""
-    return special.fdtrc(freedom - left, left, np.maximum(before / after - 1, 0) * left / (freedom - left))
-
-
-def _polynomial_share(basis: np.ndarray, y: np.ndarray) -> np.ndarray:
-    residuals, left = _residuals(basis, y)
-    significant = _f_test(1.0, len(y) - 1, residuals, left) < _SIGNIFICANCE
-    return np.where(significant, residuals * (len(y) - 1) / left, 1.0)
-
-
-def _neighbour_share(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The error of predicting a row by its two nearest others, which follows rough functions of a few columns."""
-    if x.shape[1] > 4 or len(x) < 20:
-        return np.ones(y.shape[1])
-    distances = (x**2).sum(axis=1) - 2 * x @ x.T
-    distances += 1e-10 * np.random.default_rng(0).random(distances.shape)  # so that row order does not settle ties
-    np.fill_diagonal(distances, np.inf)
-    shares = ((y - y[np.argpartition(distances, 2)[:, :2]].mean(axis=1)) ** 2).mean(axis=0)
-    return np.where(shares < 0.3, shares, 1.0)  # unrelated columns score about 1.5, with a wide scatter
+def _best_fits(x: np.ndarray, y: np.ndarray) -> list[Relation]:
+    """For each column of `y`, the fit of the kernel and the noise with the most evidence."""
+    contrasts = linalg.helmert(len(x))  # they remove the mean
+    totals = np.maximum(((contrasts @ y) ** 2).sum(axis=0), 1e-12)
+    evidence, errors = [], []
+    for kernel in _kernels(x):
+        signal, vectors = np.linalg.eigh(contrasts @ kernel @ contrasts.T)
+        basis = contrasts.T @ vectors
+        variances = np.maximum(signal, 0) / max(signal.mean(), 1e-12) + _NOISE_RATIOS[:, None]
+        parts = basis.T @ y
+        misfit = np.maximum((1 / variances) @ parts**2, 1e-12) / totals
+        evidence.append(-(len(signal) * np.log(misfit) + np.log(variances).sum(axis=1, keepdims=True)) / 2)
+        precisions = 1 / variances[evidence[-1].argmax(axis=0)].T
+        residuals = basis @ (precisions * parts) / (basis**2 @ precisions)
+        errors.append((residuals**2).sum(axis=0) / totals)
+    by_kernel = np.max(evidence, axis=1)
+    exact = np.max(evidence, axis=0)[_NOISE_RATIOS < _NO_NOISE].max(axis=0)
+    return [
+        Relation(errors[kernel][i], by_kernel[kernel, i], exact[i] > by_kernel[kernel, i] - 1)
+        for i, kernel in enumerate(by_kernel.argmax(axis=0))
+    ]

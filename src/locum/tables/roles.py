@@ -14,15 +14,10 @@ import numpy as np
 import pandas as pd
 
 from locum.errors import LocumError, listing, notify
-from locum.tables.dependence import Dependence
+from locum.tables.dependence import CLEAR_EVIDENCE, Dependence
+from locum.tables.spelling import COUNT_NAME, STEP_NAME
 from locum.tables.table import Table
 
-_COUNTED = (
-    r"run|case|sample|eval(?:uation)?|design|point|dp|job|file|sim(?:ulation)?|trial|test|row|exp(?:eriment)?|std"
-)
-_NUMBER = r"id|no\.?|nr\.?|num|number|index|idx|order|#"
-_NUMBERING_NAME = re.compile(rf"(?:(?:{_COUNTED})[ _-]?)?(?:{_NUMBER})|{_COUNTED}|unnamed: \d+|column1", re.I)
-_CLOCK_NAME = re.compile(r"(?:time|iter(?:ation)?|(?:time[ _]?)?step)\b.*", re.IGNORECASE)
 _RUN_LABEL = re.compile(r"(?:dp|run|design point)[ _]?\d+", re.IGNORECASE)
 _FEWEST_RUNS = 5
 _JUDGED_OUTPUTS = 20
@@ -30,10 +25,8 @@ _JUDGED_OUTPUTS = 20
 # Shares of a column's variance that other columns leave unexplained.
 _DETERMINED = 0.1
 _LARGELY_DETERMINED = 0.35
-_RELATED = 0.7
-# P-values of a column's effect on the outputs.
-_CLEAR_EFFECT = 1e-3
-_POSSIBLE_EFFECT = 0.03
+_WELL_EXPLAINED = 0.2
+_SOME_EVIDENCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -62,7 +55,7 @@ def default_inputs(table: Table, y: pd.DataFrame, taken: Sequence[str] = ()) -> 
 def run_column(table: Table, x: pd.DataFrame, outputs: Sequence[str]) -> str | None:
     """The column of run numbers, if each run gave several rows, such as the steps of a transient."""
     for name in table.names:
-        if name not in x and name not in outputs and (_NUMBERING_NAME.fullmatch(name) or name in table.identifiers):
+        if name not in x and name not in outputs and (COUNT_NAME.fullmatch(name) or name in table.identifiers):
             numbers = table.values(name)
             if _groups_rows(numbers, x) and numbers.nunique() <= len(numbers) / 2:
                 return name
@@ -89,7 +82,7 @@ class _Judge:
         self.counts = [name for name, column in x.items() if _may_number_runs(name, column)]
         # The counts that neither their name nor their order marks as run numbers.
         self.shuffled = [
-            name for name in self.counts if not _NUMBERING_NAME.fullmatch(name) and not _is_sorted(x[name].dropna())
+            name for name in self.counts if not COUNT_NAME.fullmatch(name) and not _is_sorted(x[name].dropna())
         ]
         self.levels = {name for name, column in x.items() if _has_levels(column)}
         # The columns whose values someone evidently chose.
@@ -104,21 +97,21 @@ class _Judge:
         return numbers
 
     def _numbers_runs(self, name: str, others: list[str]) -> bool:
-        column, named = self.x[name], _NUMBERING_NAME.fullmatch(name)
+        column, named = self.x[name], COUNT_NAME.fullmatch(name)
         if named and (_groups_rows(column, self.x[others]) or (column.is_monotonic_increasing and _from_one(column))):
             return True
-        if _CLOCK_NAME.fullmatch(name) and min(self.tests.unexplained(self.outputs, [name]).values()) < _DETERMINED:
+        if STEP_NAME.fullmatch(name) and self.tests.unexplained(self.outputs, [name]) < _DETERMINED:
             return False
-        if self.tests.unexplained([name], [each for each in others if each in self.settings])[name] < _DETERMINED:
+        if self.tests.unexplained([name], [each for each in others if each in self.settings]) < _DETERMINED:
             return True  # it counts through a grid
         others = others + [each for each in self.shuffled if each != name]
-        p_value = self.tests.p_value(name, others, self.outputs)
-        if p_value < _CLEAR_EFFECT:
+        effect = self.tests.effect(name, others, self.outputs)
+        if effect > CLEAR_EVIDENCE:
             return False
-        if name in self.shuffled and others:  # an effect cannot be ruled out while much is unexplained
-            unexplained = min(self.tests.unexplained(self.outputs, others).values())
-            if p_value < _POSSIBLE_EFFECT or unexplained > _LARGELY_DETERMINED:
-                raise self._question(f"{name!r} could be an input, or the order of the runs")
+        if name not in self.shuffled or not others:
+            return True
+        if effect > _SOME_EVIDENCE or self.tests.unexplained(self.outputs, others) > _WELL_EXPLAINED:
+            raise self._question(f"{name!r} could be an input, or the order of the runs")
         return True
 
     def results(self, names: list[str]) -> list[str]:
@@ -145,7 +138,8 @@ class _Judge:
             (name for name in names if name not in self.levels), key=lambda name: name not in self.settings
         )
         while pending:
-            pending = [name for name, share in self.tests.unexplained(pending, inputs).items() if share >= _DETERMINED]
+            relations = self.tests.relations(pending, inputs)
+            pending = [name for name in pending if relations[name].unexplained >= _DETERMINED]
             inputs, pending = inputs + pending[:1], pending[1:]
         chosen = set(inputs)
         return [name for name in names if name in chosen], [name for name in names if name not in chosen]
@@ -160,8 +154,8 @@ class _Judge:
         # With the two exchanged, the inputs would have to be unrelated, and to determine the other column.
         for name in free:
             others = [other for other in inputs if other != name]
-            unrelated = self.tests.unexplained(results, others)[results[0]] >= _RELATED
-            if unrelated and self.tests.unexplained([name], others + results)[name] < _RELATED:
+            unrelated = self.tests.unexplained(results, others) == 1
+            if unrelated and self.tests.unexplained([name], others + results) < 1:
                 return True
         return False
 
@@ -170,17 +164,18 @@ class _Judge:
         doubtful, related = [], []
         for name in inputs:
             others = [other for other in inputs if other != name]
-            share = self.tests.unexplained([name], others)[name]
+            relation = self.tests.relations([name], others)[name]
+            share = relation.unexplained
             among_results = name not in leading and not leading.isdisjoint(inputs) and name not in self.table.conditions
             chosen = name in self.settings
-            determined = not chosen and (share < _LARGELY_DETERMINED or self._restates_output(name, others))
+            determined = not chosen and (share < _LARGELY_DETERMINED or relation.may_be_exact)
             if (
                 determined
                 or self._fails_with_outputs(name, others)
-                or (among_results and (share < _RELATED or not self._is_needed(name, others)))
+                or (among_results and (share < 1 or not self._is_needed(name, others)))
             ):
                 doubtful.append(name)
-            elif share < (_DETERMINED if chosen else _RELATED):
+            elif share < (_DETERMINED if chosen else 1):
                 related.append(name)
         if doubtful:
             raise self._question(f"{listing(doubtful)} could be inputs or results")
@@ -189,12 +184,6 @@ class _Judge:
                 f"The inputs {listing(related)} partly follow from other inputs. If any is a result, name the real "
                 "inputs with --inputs."
             )
-
-    def _restates_output(self, name: str, others: list[str]) -> bool:
-        """Whether the column alone gives the outputs, so that several other inputs would all be idle."""
-        if len(others) < 3 or max(self.tests.unexplained(self.outputs, [name]).values()) >= _DETERMINED:
-            return False
-        return all(self.tests.p_value(other, [name], self.outputs) >= _CLEAR_EFFECT for other in others)
 
     def _fails_with_outputs(self, name: str, others: list[str]) -> bool:
         """Whether the column, unlike some other input, lacks a value in just the runs that failed."""
@@ -206,7 +195,7 @@ class _Judge:
         """Whether the column is one of a grid's axes, or clearly affects the outputs."""
         if name in self.settings and self.x[others].duplicated().sum() > self.x[[*others, name]].duplicated().sum():
             return True
-        return self.tests.p_value(name, others, self.outputs) < _CLEAR_EFFECT
+        return self.tests.effect(name, others, self.outputs) > CLEAR_EVIDENCE
 
     def _question(self, doubt: str) -> LocumError:
         return LocumError(
@@ -240,7 +229,7 @@ def _may_number_runs(name: str, column: pd.Series) -> bool:
     if column.dtype.kind not in "iuf" or (values := column.dropna()).nunique() < 2 or (values % 1 != 0).any():
         return False
     span = values.max() - values.min() + 1
-    if _NUMBERING_NAME.fullmatch(name):
+    if COUNT_NAME.fullmatch(name):
         return values.is_unique or span <= 2 * values.nunique()
     few_gaps = values.is_unique and len(values) >= _FEWEST_RUNS and span <= 1.25 * len(values)  # failed runs leave gaps
     return few_gaps and (_is_sorted(values) or _from_one(values))

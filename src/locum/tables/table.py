@@ -35,6 +35,8 @@ class Reading:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise LocumError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.separator == r"\t":  # as a shell passes it on
+            object.__setattr__(self, "separator", "\t")
         if self.separator is not None and self.separator not in [*"\t ,;:|&~^@/"]:
             raise LocumError(f"The separator must be a tab, a space or one of ,;:|&~^@/ and not {self.separator!r}.")
 
