@@ -8,15 +8,12 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+from typing import Annotated, BinaryIO
 
 import typer
 
 from locum.errors import LocumError, NameIndex, listing
 from locum.files import TABLE, FileKind, check_writable, replacing
-
-if TYPE_CHECKING:
-    from locum.tables import Reading
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `locum fit`.")]
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A TOML file that describes the study.")]
@@ -40,13 +37,6 @@ Missing = Annotated[
     list[str] | None, typer.Option(metavar="WORD", help="A word or number that means no value. Repeatable.")
 ]
 Text = Annotated[list[str] | None, typer.Option(metavar="A,B", help="The columns that hold categories, not numbers.")]
-
-
-def reading_of(**given: Any) -> Reading:
-    """A `Reading` of those options that are not None."""
-    from locum.tables import Reading
-
-    return Reading(**{option: value for option, value in given.items() if value is not None})
 
 
 def failed_values(words: Sequence[str]) -> list[float] | str | None:

@@ -46,10 +46,10 @@ def predict(
     from locum.cli.points import one_point
     from locum.cli.predictions import Extras, predictions
     from locum.model import load
-    from locum.tables import table_pieces, write_csv
+    from locum.tables import Reading, table_pieces, write_csv
 
     model, extras = load(model_file), Extras(std, interval, noise, gradient)
-    reading = arguments.reading_of(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing)
+    reading = Reading(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing or ())
     pieces = table_pieces(table, reading) if table else [one_point(model, points, reading)]
     rows = outside = 0
     with arguments.csv_destination(output) as stream, counting("rows", not stream.isatty()) as advance:

@@ -24,13 +24,13 @@ def validate(
     from locum.cli.points import validation_set
     from locum.cli.summary import show_errors
     from locum.model import load
-    from locum.tables import open_table
+    from locum.tables import Reading, open_table
 
     markers = arguments.failed_values(failed_value or [])
     if not isinstance(markers, list):
         raise LocumError("validate takes only numbers for --failed-value. It applies the model's own setting too.")
     model = load(model_file)
-    reading = arguments.reading_of(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing)
+    reading = Reading(block=block, sheet=sheet, separator=separator, decimal=decimal, missing=missing or ())
     runs = open_table(table, reading)
     with runs.numbered_rows():
         x, y = validation_set(model, runs, markers)

@@ -7,11 +7,23 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from locum.errors import listing
-from locum.tables.blocks import Block, block_of, starts_over
+from locum.tables.blocks import Block, block_of
 from locum.tables.header import Header, Match, find_header
+from locum.tables.joining import starts_over
 from locum.tables.rows import SEPARATORS, SPACES, Row, split_rows
-from locum.tables.spelling import COUNT_NAME, STEP_NAME, SUMMARY_LABEL, is_fused, is_number, is_unit, is_word
+from locum.tables.spelling import (
+    COUNT_NAME,
+    STEP_NAME,
+    SUMMARY_LABEL,
+    is_fused,
+    is_number,
+    is_unit,
+    is_word,
+    real_number,
+)
 
 _COUNTED_ROWS = 5000  # enough to tell the commonest width
 _SAMPLE_ROWS = 200  # enough to tell which columns hold numbers
@@ -113,7 +125,9 @@ class _Part:
             return True
         if header.row.is_comment and not self.header.row.is_comment:
             return set(header.names) == set(self.header.names)
-        set_apart = header.row.line > self.rows[-1].line + 1
+        steps = np.diff([real_number(row.cells[0]) for row in [*self.rows[-2:], run]])
+        counts_on = len(steps) == 2 and steps[0] != 0 and np.isclose(*steps, atol=0)
+        set_apart = header.row.line > self.rows[-1].line + 1 and not counts_on
         return set_apart or bool(set(header.names) & set(self.header.names) - {""})
 
 

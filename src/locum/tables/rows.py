@@ -2,9 +2,11 @@
 
 import csv
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 from locum.tables.spelling import MISSING, PADDING, SPREADSHEET_ERRORS, is_number
 
@@ -18,8 +20,8 @@ _REMARK = re.compile(r"(?<=\d)\s+#\s.*")
 _QUOTED_OR_BARE = re.compile(r'"([^"]*)"|(\S+)')
 _NAME_WITH_UNIT = re.compile(r"\S+(?: [(\[][^)\]]*[)\]])?")
 _DECIMAL = r"\d*\.\d+(?:[eEdD][-+]?\d+)?"
-_TOUCHING = re.compile(rf"(?<!\S)[-+]?(?:\d+\.?|{_DECIMAL})(?:-{_DECIMAL})+(?!\S)")
-_SIGN_AFTER_DIGIT = re.compile(r"-(?<=[\d.]-)")
+_TOUCHING = re.compile(rf"(?<!\S)[-+]?(?:\d+\.?|{_DECIMAL})(?:[-+]{_DECIMAL})+(?!\S)")
+_SIGN_AFTER_DIGIT = re.compile(r"[-+](?<=[\d.].)")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Row:
     cells: Sequence[str]
     text: str = ""
     is_comment: bool = False
+    rule: str = ""  # the ruled line below it
 
     @cached_property
     def has_values(self) -> bool:
@@ -61,7 +64,9 @@ def split_rows(lines: Sequence[str], separator: str, offset: int = 0) -> list[Ro
             cells, used = _split_quoted(lines, position, separator)
         else:
             cells = _split_line(text, separator)
-        if any(cells) and not _is_rule(text):
+        if _is_rule(text):
+            rows[-1:] = [replace(row, rule=text) for row in rows[-1:]]
+        elif any(cells):
             line = offset + position + 1
             rows.append(Row(line, cells, text if comment is None else comment, comment is not None))
         position += used
@@ -79,14 +84,17 @@ def spellings_of_names(row: Row, separator: str) -> Iterator[Sequence[str]]:
     if separator == SPACES:
         yield _split_line(row.text, WIDE_SPACES)
         yield _NAME_WITH_UNIT.findall(row.text)
+        if not row.is_comment and len(ends := [dashes.end() for dashes in re.finditer(r"\S+", row.rule)]) > 1:
+            by_column = groupby(re.finditer(r"\S+", row.text), lambda word: bisect(ends, word.start()))
+            yield [" ".join(word[0] for word in words) for _, words in by_column]
 
 
 def split_at_spaces(text: str) -> list[str]:
-    """The cells of a line. In fixed-width output a minus sign may fill the gap, as in `1.50E+00-2.25E-01`."""
+    """The cells of a line. In fixed-width output a sign may fill the gap, as in `1.50E+00-2.25E-01`."""
     if '"' in text:
         return [quoted or bare for quoted, bare in _QUOTED_OR_BARE.findall(text)]
     if _SIGN_AFTER_DIGIT.search(text):
-        text = _TOUCHING.sub(lambda numbers: _SIGN_AFTER_DIGIT.sub(" -", numbers[0]), text)
+        text = _TOUCHING.sub(lambda numbers: _SIGN_AFTER_DIGIT.sub(r" \g<0>", numbers[0]), text)
     return (_REMARK.sub("", text) if "#" in text else text).split()
 
 

@@ -25,7 +25,7 @@ _EXPONENT = r"(?:[eEdD][-+−]?\d+)?"
 _POINT = rf"(?:\d+(?:\.\d*)?|\.\d+){_EXPONENT}"
 _THOUSANDS = r"[1-9]\d{0,2}(?:[%s]\d{3})+"
 _PLAIN = re.compile(rf"[-+−]?(?:{_POINT}|(?ai:inf(?:inity)?))")
-_LONG_EXPONENT = re.compile(r"([-+]?\d?\.\d+)([-+]\d{3})")  # Fortran writes 1.0E-100 as 1.0-100
+_LONG_EXPONENT = re.compile(r"([-+]?\d?\.\d+)([-+]\d{3}|(?<=\d{3})[-+]\d\d?)")  # Fortran's 1.0-100, Nastran's 1.250-3
 _WITH_POINT = re.compile(r"[-+−]?" + _THOUSANDS % ",'\xa0\u202f" + r"(?:\.\d*)?")
 _WITH_COMMA = re.compile(rf"[-+−]?(?:\d+,\d+{_EXPONENT}|" + _THOUSANDS % ".'\xa0\u202f" + r"(?:,\d+)?)")
 _COMPLEX = re.compile(rf"\(?(?:[-+]?{_POINT}[-+]{_POINT}[ij]|[-+]?{_POINT}[ij])\)?")
@@ -35,8 +35,8 @@ _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _FOR_PYTHON = str.maketrans("−dD", "-ee", "'\xa0\u202f")
 
 _SYMBOL = (
-    r"(?:[GMkhcmµμun]?(?:m|s|g|N|Nm|Pa|J|W|Hz|V|A|K|rad|bar|mol|L)|deg[CFKR]?|°[CF]?|%|rpm|hr?|min|sec"
-    r"|in|ft|lb[fm]?|[pk]si|kts?|dB)(?:\^?-?\d|[²³])?"
+    r"(?:[GMkhcmµμun]?(?:m|s|g|N|Nm|Pa|J|W|Hz|V|A|K|rad|bar|mol|L|eV|Wh|cal|Ohm|Ω)|deg[CFKR]?|°[CF]?|%|rpm|hr?|min|sec"
+    r"|in|ft|lb[fm]?|[pk]si|kts?|dB|Å|microns?|atm|ppm)(?:\^?-?\d|[²³])?"
 )
 _UNIT = rf"(?:1/)?{_SYMBOL}(?:[/*·. ]{_SYMBOL})*"
 _UNIT_CELL = re.compile(rf"{_UNIT}|\[.*\]|\(.*\)|-|1|(?i:units?|none|n/a)")
@@ -96,3 +96,8 @@ def to_number(cell: str, decimal: str) -> float | complex | None:
     if _COMPLEX.fullmatch(cell):
         return complex(cell.strip("()").replace("i", "j").translate(_FOR_PYTHON))
     return None
+
+
+def real_number(cell: str) -> float:
+    """The cell's value, or NaN if it is not a real number."""
+    return value if isinstance(value := to_number(cell, "."), float) else float("nan")

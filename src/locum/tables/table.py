@@ -15,7 +15,8 @@ import pyarrow.compute as pc
 from locum.errors import LocumError, NameIndex, notify, numbered_rows
 from locum.tables import spelling
 from locum.tables.arrow import PROBE_CELLS, cast_or_none, map_in_threads
-from locum.tables.blocks import Block, chosen_block
+from locum.tables.blocks import Block
+from locum.tables.joining import chosen_block
 
 _THREADED_ROWS = 20_000
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")

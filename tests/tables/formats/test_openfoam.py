@@ -31,6 +31,8 @@ def xyz(*stems):
         ("# Time    \tareaAverage(p)\tareaAverage(U)\n", "1\t(2 3 4)", ["areaAverage(p)", *xyz("areaAverage(U)")]),
         (PROBES + "#  Probe   0   1\n#   Time\n", "1 2", ["probe0", "probe1"]),
         (PROBES + "# Time   0   1\n", "(1 2 3) (4 5 6)", xyz("probe0", "probe1")),
+        (PROBES, "(1 2 3) (4 5 6)", xyz("probe0", "probe1")),
+        ("# Time  f(p)  m(p)\n", "(((1 2 3) (4 5 6)) ((7 8 9) (10 11 12)))", xyz("f_0", "f_1", "m_0", "m_1")),
         ("# Time  R\n", "(1 2 3 4 5 6)", ["R_xx", "R_xy", "R_xz", "R_yy", "R_yz", "R_zz"]),
     ],
 )

@@ -8,7 +8,7 @@ from locum.tables.blocks import Block
 from locum.tables.sections import sections
 
 _HEADER = r"POINT ID\. +TYPE +T1"
-SIGNATURE = re.compile(_HEADER)
+SIGNATURE = re.compile(rf"{_HEADER}|(?i:nastran|n a s t r a n) .* PAGE +\d")
 
 
 def read(content: bytes) -> Iterator[Block]:

@@ -32,8 +32,8 @@ def read(content: bytes) -> Iterator[Block]:
 def _names(section: Section) -> list[str]:
     """A name for each number in a row. The header has one for each scalar, vector or list of vectors."""
     header = section.header.lstrip("# ")
-    values = _VALUE.findall(section.first_row)
-    names = _NAME.findall(header)
+    values = _VALUE.findall(re.sub(r"\((\(\(.*\)\))\)", r"\1", section.first_row))  # old releases add a bracket
+    names = ["Time"] if header.startswith("Probe") else _NAME.findall(header)
     if all(map(str.isdecimal, names[1:])):  # the probes' numbers are here, or on the line above
         numbers = names[1:] or section.stated(numbers=r"^#\s*Probe((?:\s+\d+)+)\s*$").get("numbers", "").split()
         names = ["Time", *(f"probe{number}" for number in numbers or range(len(values) - 1))]
