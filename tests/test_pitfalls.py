@@ -52,9 +52,9 @@ def test_a_row_repeated_with_other_outputs_is_noise(name):
     y[3] *= 0.9
     model = quick(more, y, name)
     assert model.predict(x[3:4]) == pytest.approx(smooth(x)[3], rel=0.1, abs=0.05)
-    assert sum(f"Rows 3, {len(x)}" in notice for notice in model.details["notices"]) == 1
+    assert sum(f"rows 3, {len(x)}" in notice for notice in model.details["notices"]) == 1
     if name in honouring(Request.EXACT):
-        with pytest.raises(locum.LocumError, match=f"Rows 3, {len(x)}"):
+        with pytest.raises(locum.LocumError, match=f"rows 3, {len(x)}"):
             quick(more, y, name, exact=True)
 
 

@@ -11,7 +11,6 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 import locum
-from locum import LocumError
 from locum.adapters import Regressor
 
 
@@ -55,12 +54,9 @@ def test_the_outputs_keep_their_names(table):
 
 def test_rows_in_another_order_are_never_paired_by_position(table):
     x, y = table
-    try:
+    with pytest.warns(locum.LocumWarning, match="matched by their index"):
         predicted = clone(QUICK).fit(x, y[::-1]).predict(x)
-    except LocumError as error:
-        assert "index" in str(error)
-    else:
-        np.testing.assert_allclose(predicted, y, atol=1e-9)
+    np.testing.assert_allclose(predicted, y, atol=1e-9)
 
 
 def test_a_pipeline_may_renumber_the_rows(table):

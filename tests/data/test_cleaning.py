@@ -86,3 +86,12 @@ def test_each_change_to_the_data_is_a_warning_and_a_line_of_details():
     assert {each.filename for each in caught} == {__file__}
     for words in ("row 3", "earlier run of 'y0', 'y1': row 20", "never vary: 'x2'", "constants: 'y1'"):
         assert any(words in notice for notice in model.details["notices"])
+
+
+@pytest.mark.parametrize("technique", ["lookup", "piecewise_linear", "tension_spline"])
+def test_an_interpolant_never_confuses_runs_that_differ_by_very_little(technique):
+    dose = np.logspace(-25, 0, 26)
+    with pytest.raises(locum.LocumError, match="transform='log_inputs'"):
+        locum.fit(dose, np.arange(26), technique, cv=None)
+    model = locum.fit(dose, np.arange(26), technique, transform="log_inputs", cv=None)
+    np.testing.assert_allclose(model(dose), np.arange(26), atol=1e-9)

@@ -127,7 +127,7 @@ def _candidates(table: Matrix) -> Iterator[_Candidate]:
     table = np.where(np.isinf(table), np.nan, table) if np.isinf(table).any() else table
     low, high = span(table)
     suspect = ((table == low).sum(axis=0) > 1) | ((table == high).sum(axis=0) > 1)
-    for column in np.flatnonzero(~suspect & (np.fmax(-low, high) >= 99)):  # sorting every column would be slow
+    for column in np.flatnonzero(~suspect & (np.fmax(-low, high) >= 99)).tolist():  # sorting every column would be slow
         inner = np.isin(abs(table[:, column]), (999, 9999, 99999)).any()
         suspect[column] = inner or _is_customary(low[column]) or _is_customary(high[column])
     for column in np.flatnonzero(suspect & (low < high)).tolist():

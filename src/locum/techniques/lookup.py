@@ -7,6 +7,7 @@ import numpy as np
 from locum.forms import chain, scaled
 from locum.forms.neighbours import Neighbours
 from locum.training import Fit, Job, Request, Runs, Scaling, Strategy, Transform
+from locum.training.scaling import require_distinct
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,7 @@ class Lookup(Strategy):
         return 1
 
     def combine(self, runs: Runs, job: Job) -> Fit:
-        box = Scaling.of(runs, Transform()).input_form
-        form = chain(box, Neighbours(box(runs.x), runs.y, 2.0 * self.tolerance))
-        return Fit(form=form, variance=scaled(form, np.zeros(form.n_out)))
+        box = Scaling.of(runs, transform := Transform(job.transform.inputs if job.transform else ())).input_form
+        require_distinct(points := box(runs.x))
+        form = chain(box, Neighbours(points, runs.y, 2.0 * self.tolerance))
+        return Fit(form=form, variance=scaled(form, np.zeros(form.n_out)), transform=transform)

@@ -13,6 +13,7 @@ from locum.forms.tensor_product import TensorProduct, linear_basis
 from locum.numerics.arrays import IntMatrix, Matrix, Vector
 from locum.numerics.distances import nearest
 from locum.training import Fit, Job, Request, Sample, Technique
+from locum.training.scaling import require_distinct
 
 _FLAT = 1e-9  # the spread, relative to the widest, below which the runs do not extend in a direction
 _SLIVER = 1e-11  # a simplex's volume over that of a box with the same edges
@@ -30,6 +31,7 @@ class PiecewiseLinear(Technique):
         return inputs + 1
 
     def fit(self, sample: Sample, job: Job) -> Fit:
+        require_distinct(sample.x)
         frame = _frame(sample.x)
         points = frame(sample.x)
         rows, dimensions = points.shape

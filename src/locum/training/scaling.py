@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from locum.data.runs import Runs, rows_of
+from locum.errors import LocumError
 from locum.forms import Elementwise, Form, chain, multiplied
 from locum.forms.elementwise import EXP, IDENTITY, IS_ZERO, LOG, SQUARE, elementwise
 from locum.inputs import Input, Marginal
@@ -194,6 +195,13 @@ class Sample:
 
     def take(self, rows: IntVector | Mask) -> Sample:
         return replace(self, **rows_of(self, rows))
+
+
+def require_distinct(points: Matrix) -> None:
+    """Refuse scaled points that coincide, as the smallest values of an input of over sixteen decades do."""
+    keys = points @ np.random.default_rng(0).uniform(1, 2, points.shape[1])  # far quicker to compare than rows
+    if len(np.unique(keys)) < len(points) and len(np.unique(points, axis=0)) < len(points):
+        raise LocumError("Some runs are too close to tell apart on this scale. Pass transform='log_inputs'.")
 
 
 def _spread(form: Form, outputs: int) -> IntVector:

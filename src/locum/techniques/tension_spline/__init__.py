@@ -11,6 +11,7 @@ from locum.numerics.arrays import IntVector, Vector
 from locum.techniques.tension_spline.shape import MOST_TENSION, Shape, continuous_slopes
 from locum.techniques.tensor.splines import Line, interpolant, interpolation_variance
 from locum.training import Fit, Job, Request, Runs, Sample, Technique
+from locum.training.scaling import require_distinct
 
 _GROWTH = 1.25  # of a broken interval's tension in each round
 _ROUNDS = 60
@@ -49,8 +50,7 @@ class TensionSpline(Technique):
             )
         order = np.argsort(sample.x[:, 0])
         nodes, values = sample.x[order, 0], sample.y[order, 0]
-        if not (np.diff(nodes) > 0).all():
-            raise LocumError("Some runs are too close to tell apart on this scale. Pass transform='log_inputs'.")
+        require_distinct(sample.x)
         if sign := job.trends(sample)[0]:
             values = isotonic_regression(values, increasing=sign > 0).x
         curve = self._curve(nodes, values)
