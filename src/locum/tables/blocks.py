@@ -51,7 +51,7 @@ def block_of(
     wrong = [row for row in rows if len(row.cells) > len(names) and row.width > len(names)]
     if separator not in DELIMITERS or len(short) == len(rows):  # nothing shows which cells are absent
         wrong += short
-    elif short and any(is_number(cell) for row in rows for cell in row.cells[len(short[0].cells) :]):
+    elif short and any(is_number(cell) for each in columns[min(len(row.cells) for row in short) :] for cell in each):
         wrong += _lacking_inner_cells(short, [row for row in rows if len(row.cells) >= needed], needed)
         notices.append(f"lines {listing(row.line for row in short)} lack their last cells, which count as missing.")
     return Block(
@@ -67,13 +67,14 @@ def block_of(
 
 
 def _lacking_inner_cells(short: Sequence[Row], full: Sequence[Row], width: int) -> Iterator[Row]:
-    """The short rows whose last number is outside the range of its own column, and within that of a later one."""
+    """The short rows whose last number is far outside its own column's range, and within a later column's."""
     values = np.array([list(map(real_number, row.cells[:width])) for row in full])
+    values[np.isinf(values)] = np.nan
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     for row in short:
-        last = real_number(row.cells[-1])
-        fits_own, *fits_later = ((low <= last) & (last <= high))[len(row.cells) - 1 :]
-        if not fits_own and any(fits_later):
+        last, own = real_number(row.cells[-1]), len(row.cells) - 1
+        excess = np.maximum(low - last, last - high)
+        if excess[own] > high[own] - low[own] > 0 and (excess[own + 1 :] <= 0).any():
             yield row
 
 

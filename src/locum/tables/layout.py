@@ -3,6 +3,7 @@
 Every row below a header becomes a run, or is a comment, or is reported as left out.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -126,7 +127,7 @@ class _Part:
         if header.row.is_comment and not self.header.row.is_comment:
             return set(header.names) == set(self.header.names)
         steps = np.diff([real_number(row.cells[0]) for row in [*self.rows[-2:], run]])
-        counts_on = len(steps) == 2 and steps[0] != 0 and np.isclose(*steps, atol=0)
+        counts_on = len(steps) == 2 and steps[0] != 0 and math.isclose(steps[0], steps[1], rel_tol=1e-6)
         set_apart = header.row.line > self.rows[-1].line + 1 and not counts_on
         return set_apart or bool(set(header.names) & set(self.header.names) - {""})
 

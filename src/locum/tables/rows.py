@@ -54,7 +54,8 @@ class Row:
 
 def split_rows(lines: Sequence[str], separator: str, offset: int = 0) -> list[Row]:
     """The rows in `lines`, without blank lines and ruled lines."""
-    rows, position = [], 0
+    rows: list[Row] = []
+    position = 0
     while position < len(lines):
         text, used = lines[position].lstrip("\ufeff"), 1
         comment = _comment(text, separator)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from locum.tables.blocks import Block
 from locum.tables.sections import sections
 
-SIGNATURE = re.compile(r"(?m)(?:^ *Field Output [Rr]eport|@Loc 1)(?s:.*)^ *-{20,} *$")
+SIGNATURE = re.compile(r"\A(?:.*\n)*? *+(?:Field Output [Rr]eport|(?:Label +(?:Pt +)?)?@Loc 1)(?s:.*)\n *-{20}")
 _END = r"^\s*(Minimum|Maximum|Total|Field Output|\*{20})"
 _LOCATION = re.compile(r" @Loc \d+$")
 _IDENTIFIERS = ("Node Label", "Element Label", "Int Pt")

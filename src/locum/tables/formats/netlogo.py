@@ -8,7 +8,7 @@ from locum.errors import LocumError
 from locum.tables.blocks import Block
 from locum.tables.delimited import delimited_blocks
 
-SIGNATURE = re.compile(r'\A\s*"?BehaviorSpace results|(?m:^"?\[run number\].*\[step\])')
+SIGNATURE = re.compile(r'\A(?:\s*"?BehaviorSpace results|(?:.*\n){0,6}"?\[run number\].*\[step\])')
 
 
 def read(content: bytes) -> Iterator[Block]:

@@ -20,7 +20,7 @@ from locum.tables.rows import split_at_spaces
 from locum.tables.sections import Section, sections
 
 SIGNATURE = re.compile(
-    r"""(?im)^ *variables *[=\s\\]*["']"""  # quoted names anywhere, or the first record after the title
+    r"""(?i)\A(?:.*\n){0,20} *variables *[=\s\\]*["']"""  # quoted names, or the first record after the title
     r"|\A(?:\s|(?:#|title\b|filetype\b).*\n)*+(?:variables\s*=|zone,? +\w+ *=)"
 )
 _RECORD = r"(?i)^\s*(title|filetype|variables|zone|text|geometry|customlabels|datasetauxdata|varauxdata)\b"
