@@ -117,6 +117,20 @@ def test_inputs_that_are_varied_one_at_a_time_stay_inputs():
     assert inputs(a=a, b=b, c=c, d=d, y=a + b**2 - c + d / 2) == ["a", "b", "c", "d"]
 
 
+def test_a_result_that_recurs_on_a_grid_is_no_setting():
+    width, depth, load = np.indices((3, 3, 2)).reshape(3, -1) + 1.5
+    with pytest.raises(LocumError, match="mass could be inputs or results"):
+        inputs(width=width, depth=depth, load=load, mass=width * depth, y=load / width / depth**2)
+    with pytest.warns(LocumWarning, match="area partly follow"):
+        assert len(inputs(width=width, depth=depth, load=load, area=width**2, y=load / width / depth**2)) == 4
+    a, b, c = np.indices((2, 2, 2)).reshape(3, -1) * 2.0 - 1  # a half fraction
+    assert inputs(a=a, b=b, c=c, d=a * b * c, y=a + 2 * b + 4 * c) == ["a", "b", "c", "d"]
+
+
+def test_a_few_runs_that_fall_in_the_same_order_show_no_result():
+    assert inputs(a=[0.1, 0.2, 0.8, 0.9], b=[1.0, 5.5, 6.0, 9.0], y=[3, 1, 4, 2]) == ["a", "b"]
+
+
 def test_correlated_inputs_stay_inputs():
     a, b, c = np.random.default_rng(1).normal(size=(3, 80))
     with pytest.warns(LocumWarning, match="partly follow"):

@@ -17,6 +17,7 @@ CLEAR_EVIDENCE = 4.5  # unrelated columns reach it in about one test of a thousa
 _MOST_ROWS = 200
 _MOST_ROWS_IF_WIDE = 100  # each of more than 15 columns is tested against the rest, which must stay quick
 _FEWEST_ROWS = 12
+_FEWEST_RANKED_ROWS = 9  # fewer often fall in the same order by chance
 _CLOSE = 0.1  # of each column's range
 _MOST_SOURCES = 100
 _LENGTHS = (0.4, 1, 2, 4)  # in standard deviations
@@ -47,7 +48,9 @@ class Dependence:
         coded = {name: values[complete] for name, values in coded.items()}
         coded = {name: values[:, (values != values[:1]).any(axis=0)] for name, values in coded.items()}
         values = {name: _standardised(values) for name, values in coded.items() if values.size}
-        self._scales = values, {name: _standardised(_ranks(columns)) for name, columns in values.items()}
+        self._scales = [values]
+        if np.sum(complete) >= _FEWEST_RANKED_ROWS:
+            self._scales.append({name: _standardised(_ranks(columns)) for name, columns in values.items()})
 
     def relations(self, targets: list[str], sources: list[str]) -> dict[str, Relation]:
         """How well the sources explain each target: not at all, unless the evidence is clear."""

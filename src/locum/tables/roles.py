@@ -5,6 +5,7 @@ follows from others. A column's name or place only says where to look, or settle
 Where neither can tell, the user is asked.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -162,6 +163,7 @@ class _Judge:
     def _check_inputs(self, inputs: list[str], leading: set[str]) -> None:
         """Ask about any of `inputs` that could be a result after all."""
         doubtful, related = [], []
+        on_grid = _computed_on_grid(self.x[[name for name in inputs if name in self.levels]])
         for name in inputs:
             others = [other for other in inputs if other != name]
             relation = self.tests.relations([name], others)[name]
@@ -171,11 +173,12 @@ class _Judge:
             determined = not chosen and (share < _LARGELY_DETERMINED or relation.may_be_exact)
             if (
                 determined
+                or on_grid.get(name, 0) > 1
                 or self._fails_with_outputs(name, others)
                 or (among_results and (share < 1 or not self._is_needed(name, others)))
             ):
                 doubtful.append(name)
-            elif share < (_DETERMINED if chosen else 1):
+            elif name in on_grid or share < (_DETERMINED if chosen else 1):
                 related.append(name)
         if doubtful:
             raise self._question(f"{listing(doubtful)} could be inputs or results")
@@ -248,6 +251,25 @@ def _groups_rows(numbers: pd.Series, x: pd.DataFrame) -> bool:
     if numbers.hasnans or not _FEWEST_RUNS <= numbers.nunique() < len(numbers):
         return False
     return bool(((x.groupby(numbers).nunique() <= 1).all() & (x.nunique() > 1)).any())
+
+
+def _computed_on_grid(x: pd.DataFrame) -> dict[str, int]:
+    """The columns that follow from the axes of a full grid, each with 1 if one axis determines it, and else 2.
+
+    A mass recurs for each load, so it has levels as a setting does. But it does not meet every level of every axis.
+    """
+
+    def distinct(*names: str) -> int:
+        return len(x[list(names)].drop_duplicates())
+
+    axes: list[str] = []
+    for name in x:
+        if all(distinct(name, axis) == distinct(name) * distinct(axis) for axis in axes):
+            axes.append(name)
+    if len(axes) < 2 or not math.prod(map(distinct, axes)) == distinct(*axes) == distinct(*x):
+        return {}
+    others = [name for name in x if name not in axes]
+    return {name: 1 if any(distinct(name, axis) == distinct(axis) for axis in axes) else 2 for name in others}
 
 
 def _has_levels(column: pd.Series) -> bool:
