@@ -78,17 +78,18 @@ def claims(seeds, options):
     """Loose tolerances are the hard test: they are claimed from few runs."""
     studies = [(case, options, 0.1) for case in (LOCAL | SMOOTH).values()]
     studies += [(case, options | {"technique": "sparse_pce"}, 0.1) for case in SMOOTH.values()]
-    ratios = []
+    ratios, used = [], []
     for (inputs, runs, function), chosen, tolerance in studies:
         for seed in range(seeds):
             call = {"tolerance": tolerance, "budget": 2 * runs, "seed": seed, **chosen}
             model = locum.adapt(function, [(0, 1)] * inputs, vectorized=True, **call)
+            used.append(len(model.runs))
             if model.details["study"]["stopped"] == "tolerance":
                 ratios.append(true_error(model, inputs, function) / tolerance)
     print(
         f"{len(ratios)} of {seeds * len(studies)} studies claimed their tolerance. The true error was "
         f"within twice it in {np.sum(np.array(ratios) <= 2)}: {np.median(ratios):.2f} in the median, "
-        f"{max(ratios):.2f} at worst."
+        f"{max(ratios):.2f} at worst. A study took {gmean(used):.1f} runs in the geometric mean."
     )
 
 

@@ -130,3 +130,9 @@ def test_the_domain_is_saved_small_and_without_the_runs(tmp_path):
     locum.fit(x, slope(x), "response_surface", cv=None).save(tmp_path / "m.locum", runs=False)
     np.testing.assert_array_equal(locum.load(tmp_path / "m.locum").margin(x), model.margin(x))
     assert 8 * model.domain.form.cost < 5000
+
+
+def test_a_point_is_outside_where_any_output_has_no_runs():
+    x = np.random.default_rng(5).random((80, 2))
+    y = np.column_stack([x.sum(axis=1), np.where(x[:, 1] < 0.5, x[:, 0], np.nan)])
+    assert quiet_fit(x, y, "pce", cv=None).inside([[0.5, 0.2], [0.5, 0.9]]).tolist() == [True, False]

@@ -70,3 +70,13 @@ def test_linear_mode_says_when_it_has_nothing_to_keep_or_cannot_keep_it():
         locum.fit(X, parts(X), Plane(), output_mode="linear", bounds={"y3": (0, None)})
     with pytest.raises(locum.LocumError, match="cannot keep its linear relation"):
         locum.fit(X, parts(X), Plane(), output_mode="linear", monotone={"y2": {1: 1}})
+
+
+def test_joint_mode_gives_way_to_separate_fits_that_are_better():
+    def unlike(x):
+        return np.column_stack([np.sin(12 * x[:, 0]), np.exp(x[:, 1])])
+
+    with pytest.warns(locum.LocumWarning, match="each has its own"):
+        model = locum.fit(X, unlike(X), "gp", output_mode="joint", effort=1, cv=None)
+    apart = locum.fit(X, unlike(X), "gp", effort=1, cv=None)
+    np.testing.assert_allclose(model(FRESH), apart(FRESH))

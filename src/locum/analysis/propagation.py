@@ -12,13 +12,13 @@ from locum.analysis.scenario import Scenario
 from locum.errors import LocumError, find_name, find_position, listing
 from locum.inputs import labelled_items
 from locum.model import Model
-from locum.numerics.arrays import Matrix, Vector
+from locum.numerics.arrays import Matrix, Vector, span
 from locum.sampling import shifted_sobol
 
 _MOST_SAMPLES = 2**19
 _BINS = 512
 _EFFECT_SAMPLES = 2048
-_NEAR_LIMIT = 500  # the error bars of this many points, those nearest to a limit, give the model's error there
+_ROUGH = 0.03  # the expected RRMS from which on nothing is believed of a model beyond the runs' outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,20 +72,38 @@ class Propagation(Result):
     def probability_doubt(self, limit: float, output: str | int | None = None) -> tuple[float, float]:
         """A range for the simulator's own probability of exceeding `limit`.
 
-        The limit is moved by the model's 95% error near it. The sampling error is added as the Clopper–Pearson
-        interval, so the range is never (0, 0). It is widened by the probability of any inputs that no run tested.
+        It runs from the share of points whose whole 95% interval exceeds the limit to the share whose interval reaches
+        it. If the limit lies beyond every run, it is also moved each way, by more for a rougher model. The sampling
+        error is added as the Clopper–Pearson interval, and so is the probability of any inputs that no run tested.
         """
         from scipy.special import betaincinv
 
         o, n = self._position(output), len(self._values)
         if (own := self.limit_of(limit, o)).ndim:
             raise LocumError(f"probability_doubt takes one limit, not {limit!r}.")
-        near = np.argpartition(np.abs(self._values[:, o] - own), min(_NEAR_LIMIT, n - 1))[:_NEAR_LIMIT]
-        error = 1.96 * np.sqrt(np.mean(self.scenario.std_at(self._points[near])[:, o] ** 2))
-        fewest, most = n - np.searchsorted(self._ordered[o], [own + error, own - error], "right")
+        (lower, upper), margin = self._intervals, self._extrapolation_margin(float(own), o)
+        fewest, most = int((lower[:, o] > own + margin).sum()), int((upper[:, o] > own - margin).sum())
         low = betaincinv(fewest, n - fewest + 1, 0.025) if fewest else 0.0
         high = betaincinv(most + 1, n - most, 0.975) if most < n else 1.0
         return max(float(low) - self.scenario.untested, 0.0), min(float(high) + self.scenario.untested, 1.0)
+
+    def _extrapolation_margin(self, limit: float, o: int) -> float:
+        """How far the model may be off where it reaches a limit that no run did. Error bars were never tested there,
+        so this is a share of the distance from the nearest run's output, up to the outputs' whole range."""
+        model = self.scenario.model
+        seen = self._values[: model.run_count, o] if model.runs is None else model.runs.y[:, o]
+        least, greatest = span(seen[np.isfinite(seen)])
+        if model.errors is None:  # the technique's own error bars must serve
+            lower, upper = self._intervals
+            error = np.mean(upper[:, o] - lower[:, o]) / (4 * self._values[:, o].std() + 1e-300)
+        else:
+            error = np.ravel(model.errors.expected)[o]
+        share = np.fmin(error / _ROUGH, 1.0)
+        return float(share * np.clip(max(least - limit, limit - greatest), 0.0, greatest - least))
+
+    @cached_property
+    def _intervals(self) -> tuple[Matrix, Matrix]:
+        return self.scenario.model.error_bars.interval(self._values, self.scenario.std_at(self._points), 0.95)
 
     def limit_of(self, limit: Any, position: int) -> np.ndarray:
         """`limit` as numbers. If limits are labelled with outputs' names, that of the output at `position`."""

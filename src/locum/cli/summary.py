@@ -7,6 +7,7 @@ from locum.model.summary import OutputSummary, summarise, unused_columns
 from locum.validation import Errors
 
 _MOST_OUTPUTS = 40
+_MOST_OUTLOOKS = 5
 
 
 def show_summary(model: Model) -> None:
@@ -16,8 +17,11 @@ def show_summary(model: Model) -> None:
     show(f"Inputs:   {listing(names, 100)}")
     if unused := unused_columns(model):
         show(f"Not used: {unused}")
-    show("\nErrors on runs held out in cross-validation:" if model.errors else "")
+    show("\nThe error to expect at new points, and the errors measured by cross-validation:" if model.errors else "")
     show_errors(model, model.errors)
+    for output in sorted(summarise(model), key=lambda output: -output.rrms)[:_MOST_OUTLOOKS]:
+        if output.outlook:
+            show(f"{output.name}: {output.outlook}")
 
 
 def show_errors(model: Model, errors: Errors | None) -> None:

@@ -15,12 +15,13 @@ from locum.forms.elementwise import EXP, FILL, IDENTITY, IS_ZERO, LOG, SQUARE, c
 from locum.forms.record import within
 from locum.inputs import Input
 from locum.inputs.names import is_pandas
-from locum.numerics.arrays import IntVector, Matrix, Vector, span, varies
+from locum.numerics.arrays import IntVector, Mask, Matrix, Vector, span, varies
 from locum.training import Runs
 
 _SHARPNESS = 100.0  # of the soft maximum, by half an input's range
 _KNEE = 300.0  # three half-ranges outside, the margin starts to grow only as a logarithm
 _ROOM = 2.0  # how far inside a point is that keeps a linear relation or a fixed input, in half-ranges
+_MOST_ROW_SETS = 16  # each adds to the cost of every call
 _OFF_AXES = 1e-4  # the departure from one-at-a-time runs that is still inside: two inputs moved by a tenth each
 
 
@@ -50,22 +51,13 @@ class Domain(Record):
 
     @staticmethod
     def of(runs: Runs) -> Domain:
-        """The region that the runs fill. Each of its limits is a form that is positive beyond it."""
+        """The region in which every output has runs."""
         runs = runs.informative()
-        relations, baseline = find_collinear_inputs(runs.inputs, runs.x), find_baseline(runs)
-        low = span(runs.x)[0]
-        fixed = np.flatnonzero(~varies(runs.x) & np.isfinite(low))
-        free = varies(runs.x) & [not each.categories for each in runs.inputs]
-        free[[relation.input for relation in relations]] = False
-        excesses = [
-            *_beyond_edges(runs.x, np.flatnonzero(free)),
-            *_off_values(runs.inputs, fixed, low),
-            *(_off_relation(relation, len(runs.inputs)) for relation in relations),
-            *_untried_categories(runs),
-            *([scaled(baseline.departure(), _ROOM / _OFF_AXES, -_ROOM)] if baseline else []),
-        ]
+        whole = _Limits.of(runs)
+        excesses = [form for rows in _rows_by_output(runs) for form in _Limits.of(runs.take(rows)).excesses]
+        excesses += whole.excesses
         margin = _margin(stack(excesses)) if excesses else constant(len(runs.inputs), 0.5)
-        return Domain(margin, fixed, low[fixed], relations, baseline, runs.inputs)
+        return Domain(margin, whole.fixed, span(runs.x)[0][whole.fixed], whole.relations, whole.baseline, runs.inputs)
 
     @property
     def free(self) -> IntVector:
@@ -80,6 +72,39 @@ class Domain(Record):
         for relation in self.ties:
             points[:, relation.input] = relation.value(points)
         return points
+
+
+@dataclass(frozen=True, eq=False)
+class _Limits:
+    """What a set of runs keeps to. Each of the `excesses` is a form that is positive beyond one limit."""
+
+    fixed: IntVector
+    relations: tuple[LinearRelation, ...]
+    baseline: Baseline | None
+    excesses: list[Form]
+
+    @staticmethod
+    def of(runs: Runs) -> _Limits:
+        relations, baseline = find_collinear_inputs(runs.inputs, runs.x), find_baseline(runs)
+        low = span(runs.x)[0]
+        fixed = np.flatnonzero(~varies(runs.x) & np.isfinite(low))
+        free = varies(runs.x) & [not each.categories for each in runs.inputs]
+        free[[relation.input for relation in relations]] = False
+        excesses = [
+            *_beyond_edges(runs.x, np.flatnonzero(free)),
+            *_off_values(runs.inputs, fixed, low),
+            *(_off_relation(relation, len(runs.inputs)) for relation in relations),
+            *_untried_categories(runs),
+            *([scaled(baseline.departure(), _ROOM / _OFF_AXES, -_ROOM)] if baseline else []),
+        ]
+        return _Limits(fixed, relations, baseline, excesses)
+
+
+def _rows_by_output(runs: Runs) -> list[Mask]:
+    """Each different set of rows in which an output finished, other than all of them; the smallest first."""
+    finished = np.isfinite(runs.y)
+    sets = {column.tobytes(): column for column in finished.T[~finished.all(axis=0)]}
+    return sorted(sets.values(), key=np.count_nonzero)[:_MOST_ROW_SETS]
 
 
 def _margin(excesses: Form) -> Form:

@@ -14,8 +14,9 @@ from locum.training.tasks import interrupted_since
 from locum.validation.blind_spots import unmeasured_variances
 from locum.validation.calibration import calibrate, uncalibrated
 from locum.validation.error_bars import ErrorBars
+from locum.validation.expected_error import expected_error
 from locum.validation.held_out import HeldOut
-from locum.validation.metrics import METRICS, measure
+from locum.validation.metrics import FIELDS, METRICS, measure
 
 _EXACT = 1e-8  # of an output's spread
 
@@ -25,7 +26,7 @@ class Assessment:
     """A plan's fit, and what was found about it.
 
     Attributes:
-        errors: A row of `METRICS` for each output; NaN without validation.
+        errors: A row of `FIELDS` for each output; NaN without validation.
         held_out: The cross-validated prediction of each of the user's runs.
         details: An entry for each output.
     """
@@ -51,8 +52,8 @@ def assess(runs: Runs, plan: Plan, fit: Fit, outcomes: list[HeldOut | None]) -> 
         judged = np.flatnonzero(np.isin(cleaned.points, np.concatenate(folds)))
         bars, errors = _cross_validated(plan, fit, observed.take(judged), cleaned.points[judged], held, lone)
     else:
-        bars, errors = uncalibrated(fit, observed), np.full(training.shape, np.nan)
-    unmeasured = unmeasured_variances(cleaned.runs.without(lone) if len(lone) else cleaned.runs, plan.baseline)
+        bars, errors = uncalibrated(fit, observed), np.full((len(training), len(FIELDS)), np.nan)
+    unmeasured = unmeasured_variances(cleaned.runs.without(lone) if len(lone) else cleaned.runs, plan.layout.baseline)
     if fit.lone_runs:
         unmeasured.append(fit.lone_runs.variance)
 
@@ -81,14 +82,16 @@ def _observations(runs: Runs, plan: Plan) -> Runs:
 def _cross_validated(
     plan: Plan, fit: Fit, observed: Runs, points: IntVector, held: HeldOut, lone: IntVector
 ) -> tuple[ErrorBars, Matrix]:
-    """The error bars and the errors, from observations at these `points` of the clean runs. The errors count the
-    `lone` runs, but the error bars are scaled without them."""
+    """The error bars and the errors, from observations at these `points` of the clean runs. The measured errors count
+    the `lone` runs, but the error bars and the expected error are found without them."""
     usual = ~np.isin(points, lone)
     covered = np.zeros(observed.y.shape, bool)
     own_residuals = None if fit.held_out is None else (fit.held_out[points] - observed.y)[usual]
     ordinary = observed if usual.all() else observed.take(usual)
     bars, covered[usual] = calibrate(fit, ordinary, held.take(points[usual]), own_residuals, plan.folds.by_level)
-    return bars, measure(observed.y, held.predicted[points], observed.weights, covered)
+    believed = ~np.isin(points, fit.outliers)
+    estimates = expected_error(fit, bars, observed.take(believed), held.take(points[believed]), plan.layout.new_points)
+    return bars, np.hstack([measure(observed.y, held.predicted[points], observed.weights, covered), estimates])
 
 
 def _check_fit(fit: Fit, runs: Runs, worst: Vector, exact: bool) -> None:

@@ -23,7 +23,7 @@ from locum.model.summary import notebook_html
 from locum.numerics.arrays import Cube, Matrix
 from locum.training import Job, Runs
 from locum.validation.error_bars import ErrorBars
-from locum.validation.metrics import METRICS, Errors, measure_finished
+from locum.validation.metrics import FIELDS, Errors, measure_finished
 
 
 @register("model")
@@ -62,7 +62,7 @@ class Model(Record):
         self.require(sizes == {(d, m)} and (m == 1 or not self.flat), "its forms do not fit its columns")
         runs, recipe, failures = self.runs, self.recipe, self.failures
         shapes = (
-            (self.error_table, (m, len(METRICS))),
+            (self.error_table, (m, len(FIELDS))),
             (self.held_out, (len(runs.x), m) if runs is not None else None),
             (recipe.monotone, (m, d)),
             (recipe.smoothing, (m, d)),
@@ -259,7 +259,7 @@ class Model(Record):
     def __repr__(self) -> str:
         errors = "not validated"
         if self.errors is not None:
-            errors = f"rrms {listing(f'{e:.3g}' for e in np.ravel(self.errors.rrms))}"
+            errors = f"expected rrms {listing(f'{e:.3g}' for e in np.ravel(self.errors.expected))}"
         columns = f"{listing(self.input_names)} -> {listing(self.outputs)}"
         return f"<locum.Model {self.recipe.method.name}: {columns}; {errors}>"
 

@@ -43,7 +43,7 @@ def fit_notices(results: list[Assessment]) -> list[str]:
 
 def _layout_notices(runs: Runs, plans: list[Plan]) -> list[str]:
     names, notices = [each.name for each in runs.inputs], []
-    if any(plan.baseline for plan in plans):
+    if any(plan.layout.baseline for plan in plans):
         additive = "The model adds up their separate effects, and" if runs.gradients is None else "The model"
         notices.append(
             f"The runs change one input at a time, so they cannot show how inputs act together. {additive} has wide "

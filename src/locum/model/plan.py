@@ -9,8 +9,10 @@ from locum.data.cleaning import Cleaned, clean
 from locum.data.failure_markers import no_result
 from locum.data.groups import Groups, find_groups
 from locum.data.one_at_a_time import Baseline, find_baseline
+from locum.domain.new_points import new_points
 from locum.errors import LocumError, listing, named_rows
 from locum.model.recipe import Recipe
+from locum.numerics.arrays import Matrix
 from locum.techniques import require_honoured
 from locum.training import Job, Request, Runs, Technique, Trainer, train
 from locum.training.pipeline import requests_of
@@ -24,6 +26,30 @@ from locum.wrappers.smoothing import train_smoothed
 
 
 @dataclass(frozen=True, eq=False)
+class Layout:
+    """What the inputs of a set of runs show.
+
+    Attributes:
+        baseline: The point about which the runs vary one input at a time, if they do.
+        groups: The related runs that were found, if the user gave no labels.
+        new_points: Points over which to average the model's error, if it is validated.
+    """
+
+    baseline: Baseline | None
+    groups: Groups | None
+    new_points: Matrix | None
+
+    @staticmethod
+    def of(cleaned: Cleaned, validated: bool) -> Layout:
+        runs = cleaned.runs
+        baseline = find_baseline(runs)
+        groups = None if baseline or runs.groups is not None else find_groups(runs)
+        return Layout(
+            baseline, groups, new_points(runs, len(cleaned.failed) > 0) if validated and len(runs) > 1 else None
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Plan:
     """How some `outputs` are fitted together.
 
@@ -31,7 +57,6 @@ class Plan:
         trainer: The technique with all its wrappers. Validation calls it too, and so repeats every choice.
         exact: Whether the result must pass through every run. Smoothing gives that up.
         base: The base model of these outputs, if there is one.
-        baseline: The point about which the runs vary one input at a time, if they do.
     """
 
     outputs: list[int]
@@ -41,20 +66,7 @@ class Plan:
     folds: Folds
     exact: bool
     base: Base | None
-    baseline: Baseline | None
-
-
-@dataclass(frozen=True, eq=False)
-class _Layout:
-    """The structure of a set of runs' inputs."""
-
-    baseline: Baseline | None
-    groups: Groups | None
-
-    @staticmethod
-    def of(runs: Runs) -> _Layout:
-        baseline = find_baseline(runs)
-        return _Layout(baseline, None if baseline or runs.groups is not None else find_groups(runs))
+    layout: Layout
 
 
 def make_plans(runs: Runs, recipe: Recipe, job: Job) -> list[Plan]:
@@ -67,12 +79,12 @@ def make_plans(runs: Runs, recipe: Recipe, job: Job) -> list[Plan]:
     base_models = [] if recipe.base is None else [recipe.base]
     if base_models and recipe.smoothing is not None:
         base_models.append(recipe.base.smooth(float(recipe.smoothing.max())))
-    layouts: dict[bytes, _Layout] = {}  # by the rows in use, which most outputs share
+    layouts: dict[bytes, Layout] = {}  # by the rows in use, which most outputs share
     plans = []
     for outputs, start in zip(sets, starts, strict=True):
         cleaned = _cleaned(technique, runs.only(outputs), job)
         if (rows := cleaned.rows.tobytes()) not in layouts:
-            layouts[rows] = _Layout.of(cleaned.runs)
+            layouts[rows] = Layout.of(cleaned, recipe.options.cv is not None)
         baseline, groups = layouts[rows].baseline, layouts[rows].groups
         own_test = None if test is None else clean(test.only(outputs), exact=False).runs
         own_job = _job_for(outputs, cleaned.runs, runs.outputs, recipe, replace(job, start=start, test=own_test))
@@ -82,7 +94,7 @@ def make_plans(runs: Runs, recipe: Recipe, job: Job) -> list[Plan]:
         bases = [Base.of(model, runs, recipe.columns(runs), outputs) for model in base_models]
         trainer = _wrapped(technique, recipe, outputs, bases, baseline if runs.gradients is None else None)
         exact = job.exact and recipe.smoothing_of(outputs) is None
-        plans.append(Plan(outputs, cleaned, trainer, own_job, folds, exact, next(iter(bases), None), baseline))
+        plans.append(Plan(outputs, cleaned, trainer, own_job, folds, exact, next(iter(bases), None), layouts[rows]))
     return plans
 
 

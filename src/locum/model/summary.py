@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 INPUT_HEADINGS = ("input", "values in the runs", "distribution")
 USELESS_RRMS = 0.9  # chance alone takes an estimate from few runs this far below 1
 _WEAK_RRMS = 0.67
+_EXACT_RRMS = 1e-6
 _MOST_SHOWN = 30  # outputs in a notebook
 
 
@@ -26,35 +27,57 @@ class OutputSummary:
     technique: str
     errors: Errors | None
 
-    HEADINGS = ("output", "technique", "RRMS", "RMS error", "max error", "in 95% interval", "verdict")
+    HEADINGS = (
+        "output",
+        "technique",
+        "expected RRMS",
+        "measured RRMS",
+        "RMS error",
+        "max error",
+        "in 95% interval",
+        "verdict",
+    )
 
     @property
     def rrms(self) -> float:
-        """For ranking outputs: 0 where it is undefined."""
-        return self.errors.rrms if self.errors and self.errors.rrms > 0 else 0.0
+        """The expected RRMS, for ranking outputs: 0 where it is undefined."""
+        return self.errors.expected if self.errors and self.errors.expected > 0 else 0.0
 
     @property
     def verdict(self) -> str:
         """How the model compares with predicting the mean of the runs."""
         if self.errors is None or math.isnan(self.errors.rms):
             return "not validated"
-        rrms = self.errors.rrms
+        rrms = self.errors.expected
         if math.isnan(rrms):
             return "constant"
         if rrms >= USELESS_RRMS:
             return "no better than the mean"
         if rrms >= _WEAK_RRMS:
             return "only a little better than the mean"
-        if rrms < 1e-6:
+        if rrms < _EXACT_RRMS:
             return "over a million times better than the mean"
         return f"{float(f'{1 / rrms:.2g}'):,g} times better than the mean"
+
+    @property
+    def outlook(self) -> str:
+        """The range of the expected error, the part that noise has in the measured one, and what more runs would do."""
+        if (errors := self.errors) is None or not errors.runs_to_halve > 0 or errors.expected < _EXACT_RRMS:
+            return ""
+        words = f"Its RRMS is probably {errors.expected_low:.2g} to {errors.expected_high:.2g}."
+        if errors.noise > 0.5 * errors.rrms:
+            words += f" Noise of about {errors.noise:.2g} is part of the measured RRMS, but not of this."
+        return f"{words} Roughly {float(f'{errors.runs_to_halve:.1g}'):,.0f} more runs would halve it."
 
     def cells(self) -> list[str]:
         """A cell for each of `HEADINGS`."""
         errors = self.errors
-        figures = ["-"] * 4
+        figures = ["-"] * 5
         if errors is not None:
-            figures = [*map(figure, (errors.rrms, errors.rms, errors.max)), figure(errors.coverage, ".0%")]
+            figures = [
+                *map(figure, (errors.expected, errors.rrms, errors.rms, errors.max)),
+                figure(errors.coverage, ".0%"),
+            ]
         return [self.name, self.technique, *figures, self.verdict]
 
 
@@ -111,7 +134,7 @@ def notebook_html(model: Model) -> str:
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'  # a name with dollar signs is no formula
         f"<p><b>locum.Model</b> from {model.run_count:,} runs of "
-        f"{escape(listing(model.input_names, 20))}. Errors are cross-validated.</p>"
+        f"{escape(listing(model.input_names, 20))}. Measured errors are cross-validated.</p>"
         f"<table><thead>{row(OutputSummary.HEADINGS, 'th')}</thead><tbody>{body}</tbody></table>"
         f"{f'<ul>{notes}</ul>' if notes else ''}</div>"
     )

@@ -20,7 +20,7 @@ def advice(model: Model, outputs: Sequence[OutputSummary]) -> list[str]:
     lines: list[str] = []
     if model.domain.baseline is not None:
         lines.append("Add runs that vary several inputs at once. “locum design --existing” lists some.")
-    if weak := [output for output in outputs if output.rrms >= _GOOD_RRMS]:
+    if weak := [output for output in outputs if output.errors and max(output.rrms, output.errors.rrms) >= _GOOD_RRMS]:
         lines += _for_accuracy(model, weak)
     if model.run_count < _FEW_RUNS:
         lines.append("With so few runs, the error estimate is itself uncertain. Check it on a few new runs.")
@@ -35,7 +35,7 @@ def point_in_words(model: Model, point: Vector) -> str:
 
 
 def _for_accuracy(model: Model, weak: Sequence[OutputSummary]) -> Iterator[str]:
-    noisy = [output.name for output in weak if _is_mostly_noise(model, model.outputs.index(output.name))]
+    noisy = [output.name for output in weak if output.errors and output.errors.noise**2 > 0.5 * output.errors.rrms**2]
     inputs = len(model.domain.free)
     if model.run_count < _RUNS_PER_INPUT * inputs:
         yield (
@@ -60,14 +60,6 @@ def _for_accuracy(model: Model, weak: Sequence[OutputSummary]) -> Iterator[str]:
             )
     if (technique := model.recipe.method.name) != "auto":
         yield f"Only {technique} was tried. The automatic choice may do better."
-
-
-def _is_mostly_noise(model: Model, o: int) -> bool:
-    """Whether the noise that the fit found, or was given, is over half of the mean squared error."""
-    if model.runs is None or model.errors is None:
-        return False
-    x = model.runs.x[:: 1 + len(model.runs) // 2000]
-    return bool(np.nanmean(model.error_bars.noise(x)[:, o]) > 0.5 * model.errors[o].rms ** 2)
 
 
 def _worst_runs(model: Model, o: int) -> str:

@@ -17,10 +17,10 @@ def accuracy(output: OutputSummary) -> str:
         return "Unknown: the model was not validated."
     if math.isnan(errors.rrms):
         return "It has the same value in every run, and the model predicts that value."
-    grade = next((word for limit, word in _GRADES if errors.rrms < limit), "Not usable")
+    grade = next((word for limit, word in _GRADES if errors.expected < limit), "Not usable")
     return (
-        f"{grade}: {output.verdict}. On runs that the model had not seen, it was off by {errors.rms:.2g} "
-        f"typically (RMS), and by {errors.max:.2g} at worst. "
+        f"{grade}: {output.verdict}. {output.outlook} On runs that the model had not seen, it was off by "
+        f"{errors.rms:.2g} typically (RMS), and by {errors.max:.2g} at worst. "
         f"Its 95% intervals held {errors.coverage:.0%} of them."
     )
 

@@ -6,6 +6,8 @@ A step changes the file's plain contents before any class sees them, so it never
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from locum.storage.entries import Entry, entries_under
 from locum.storage.schema import VERSION
 
@@ -87,6 +89,12 @@ def _use_stored_names(model: Entry) -> None:
         entry.kind = _FORMAT_1_KINDS[entry.kind]
 
 
+def _add_expected_errors(model: dict[str, Any]) -> None:
+    """The expected error and its range are the cross-validated RRMS. The noise and the runs needed are unknown."""
+    if (table := model["error_table"]) is not None:
+        model["error_table"] = np.column_stack([table, table[:, [0, 0, 0]], np.full((len(table), 2), np.nan)])
+
+
 # The steps from each format to the next, in order.
 STEPS: dict[int, list[Step]] = {
     1: [
@@ -95,5 +103,6 @@ STEPS: dict[int, list[Step]] = {
         add_field("recipe", "failure_markers", ()),
         add_field("domain", "baseline", None),
         add_field("domain", "inputs", ()),
+        for_each("model", _add_expected_errors),
     ],
 }

@@ -10,13 +10,8 @@ import numpy as np
 from locum.acquisition.search_space import SearchSpace
 from locum.execution.outcome import finite_or_none
 from locum.model import Model
-from locum.numerics.arrays import varies
-from locum.numerics.distances import nearest
-
-_PROBES = 4096
 
 # These constants are empirical.
-_PREVIOUS_ERROR = 4.0  # how many times the tolerance the estimate may have been before the latest runs
 _WORTH_CHECKING = 1.2  # within this factor of the tolerance, the guide's estimate calls for the user's technique
 _CHECKPOINT = 1.6  # the runs grow by this factor between other fits of the user's technique
 
@@ -57,11 +52,8 @@ def against_tolerance(
 
     Only the user's own technique, validated, can meet the tolerance. It is slower than the guide, so it is fitted
     when the guide says that it may, and at checkpoints if no worker would wait for it.
-
-    An estimate from few runs is sometimes low by chance, and a study that looks after every batch would stop on just
-    those. So the previous round's estimate must have been near the tolerance too.
     """
-    guide, model, error, ratio = current.guide, current.model, validated_error(current.guide, space), 1.0
+    guide, model, error, ratio = current.guide, current.model, validated_error(current.guide), 1.0
     if previous is None:
         return Assessment(guide, model, error)
     if model is None:
@@ -69,36 +61,16 @@ def against_tolerance(
         stage, stage_before = (int(math.log(runs, _CHECKPOINT)) for runs in (len(space.made), previous["runs"]))
         if error * ratio <= _WORTH_CHECKING * tolerance or (fits_are_cheap and stage > stage_before):
             model = fit_model()
-            own = validated_error(model, space)
+            own = validated_error(model)
             ratio, error = own / error if 0 < error < np.inf and own < np.inf else 1.0, own
         else:
             error *= ratio
-    before = previous.get("error")
-    met = model is not None and error <= tolerance and before is not None and before <= _PREVIOUS_ERROR * tolerance
-    return Assessment(guide, model, error, ratio, met)
+    return Assessment(guide, model, error, ratio, met=model is not None and error <= tolerance)
 
 
-def validated_error(model: Model, space: SearchSpace) -> float:
-    """The worst output's validated RRMS: the greater of that over the runs and that over the inputs' distribution.
-
-    Adaptive runs crowd where the output is extreme. That inflates its spread, and makes the plain RRMS optimistic.
-    The second figure weights each run's held-out residual by the probability of the points nearest to it.
-    """
-    assert model.runs is not None and model.held_out is not None and model.errors is not None
-    probes = space.region.probes(_PROBES)
-    if (safe := space.success_probability(probes) > space.safe_probability).any():
-        probes = probes[safe]
-    spreads = np.ma.masked_invalid(model.form(probes)).std(axis=0)
-    at_probes, at_runs = space.region.coordinates(probes), space.region.coordinates(model.runs.x)
-    errors, nearest_runs = [], {}
-    for o, plain in enumerate(np.ravel(model.errors.rrms)):
-        y = model.runs.y[:, o]
-        rows = np.flatnonzero(np.isfinite(y) & np.isfinite(model.held_out[:, o]))
-        if not varies(y[rows, None])[0]:
-            continue
-        if rows.tobytes() not in nearest_runs:
-            nearest_runs[rows.tobytes()] = rows[nearest(at_probes, at_runs[rows])[1][:, 0]]
-        residuals = (model.held_out[:, o] - y)[nearest_runs[rows.tobytes()]]
-        errors.append(max(plain, np.sqrt(np.mean(residuals**2)) / max(float(spreads[o]), 1e-150)))
+def validated_error(model: Model) -> float:
+    """The top of the range of the worst output's expected error."""
+    assert model.errors is not None
+    errors = np.ravel(model.errors.expected_high)
     # Outputs that are all constant so far may have a peak that no run has met.
-    return float(np.max(errors)) if errors else np.inf
+    return float(np.nanmax(errors)) if np.isfinite(errors).any() else np.inf

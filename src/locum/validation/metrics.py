@@ -10,6 +10,8 @@ from locum.errors import find_name
 from locum.numerics.arrays import Matrix, Vector, varies
 
 METRICS = ("rrms", "rms", "r2", "mean", "median", "q95", "q99", "max", "coverage", "relative_l2")
+ESTIMATES = ("expected", "expected_low", "expected_high", "noise", "runs_to_halve")
+FIELDS = METRICS + ESTIMATES
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,11 @@ class Errors:
     `r2` is 1 − rrms²; both are NaN for a constant. `mean`, `median`, `q95`, `q99` and `max` describe the
     absolute errors. `coverage` is the share of rows inside the 95% interval for a new observation, and
     `relative_l2` is the norm of the errors over that of the true values.
+
+    `expected` is the best estimate of this very model's RRMS against the noise-free truth, and lies from
+    `expected_low` to `expected_high` in most cases. `noise` is the noise's standard deviation on the scale of `rrms`,
+    and `runs_to_halve` is roughly how many more runs would halve `expected`. On a test set, and in a model that was
+    saved without these, the first three are `rrms` and the last two NaN.
     """
 
     outputs: tuple[str, ...]
@@ -33,26 +40,34 @@ class Errors:
     max: Any
     coverage: Any
     relative_l2: Any
+    expected: Any
+    expected_low: Any
+    expected_high: Any
+    noise: Any
+    runs_to_halve: Any
 
     @staticmethod
     def of(table: Matrix, outputs: tuple[str, ...], flat: bool) -> Errors:
-        """From a row of `METRICS` for each output."""
+        """From a row of `FIELDS` for each output, or of `METRICS` alone."""
+        if table.shape[1] == len(METRICS):
+            rrms, unknown = table[:, METRICS.index("rrms")], np.full(len(table), np.nan)
+            table = np.column_stack([table, rrms, rrms, rrms, unknown, unknown])
         return Errors(outputs, *(table[0].tolist() if flat else table.T.copy()))
 
     def __getitem__(self, output: str | int) -> Errors:
         o = output if isinstance(output, int) else find_name(output, self.outputs, "output")
-        return Errors((self.outputs[o],), *(float(np.ravel(getattr(self, name))[o]) for name in METRICS))
+        return Errors((self.outputs[o],), *(float(np.ravel(getattr(self, name))[o]) for name in FIELDS))
 
     def as_dict(self) -> dict[str, dict[str, float]]:
         """`{output: {metric: value}}`."""
-        table = np.column_stack([getattr(self, name) for name in METRICS]).tolist()
-        return {name: dict(zip(METRICS, row, strict=True)) for name, row in zip(self.outputs, table, strict=True)}
+        table = np.column_stack([getattr(self, name) for name in FIELDS]).tolist()
+        return {name: dict(zip(FIELDS, row, strict=True)) for name, row in zip(self.outputs, table, strict=True)}
 
     def __repr__(self) -> str:
         def shown(value: Any) -> str:
             return np.array2string(np.asarray(value), formatter={"float_kind": "{:.3g}".format}, threshold=8)
 
-        return f"Errors({', '.join(f'{name}={shown(getattr(self, name))}' for name in METRICS)})"
+        return f"Errors({', '.join(f'{name}={shown(getattr(self, name))}' for name in FIELDS)})"
 
 
 def measure(true: Matrix, predicted: Matrix, weights: Vector | None, covered: Matrix | None = None) -> Matrix:

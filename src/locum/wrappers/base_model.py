@@ -1,4 +1,8 @@
-"""A model on top of another: y = scale · base(x) + correction(x), after Kennedy and O'Hagan (2000)."""
+"""A model on top of another, usually of a coarser simulation.
+
+Three models are compared on held-out rows: y = scale · base(x) + correction(x), after Kennedy and O'Hagan (2000);
+y = base(x) · ratio(x), after Haftka (1991); and one that does without the base.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -10,19 +14,23 @@ from locum.data.reading import Columns
 from locum.data.repeats import same_rows
 from locum.data.values import category_codes
 from locum.errors import LocumError, find_name, listing
-from locum.forms import Affine, Form, chain, scaled, selected, stack, summed
-from locum.forms.elementwise import IS_ZERO, elementwise
+from locum.forms import Affine, Form, chain, multiplied, scaled, selected, stack, summed
+from locum.forms.elementwise import IS_ZERO, SQUARE, elementwise
 from locum.inputs import Input
 from locum.numerics.arrays import Matrix, Vector, varies
 from locum.numerics.distances import squared_distances
 from locum.numerics.kriging import Kriging
 from locum.training import Fit, Job, Runs, Trainer
 from locum.training.distance import unit_box
+from locum.training.pipeline import CANNOT_FIT
+from locum.training.stacking import optimism, scaled_residuals
 
 if TYPE_CHECKING:
     from locum.model.model import Model
 
 
+_LEAST_TO_COMPARE = 8  # with fewer runs, held-out errors say too little to give up the base
+_ROUNDING = 1e-9  # an RRMS below which the models count as equal, and the first is kept
 _ROWS = 150  # on which the scale is estimated
 _LENGTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
 _NUGGETS = (1e-8, 1e-4, 1e-2, 1.0)
@@ -109,10 +117,28 @@ def _recoded(theirs: tuple[Input, ...], ours: tuple[Input, ...], sources: list[i
 
 
 def train_on_base(trainer: Trainer, base: Base, runs: Runs, job: Job) -> Fit:
-    """Estimate the scale, and let `trainer` fit the correction."""
+    """The most accurate of the three models. `trainer` fits the correction, the ratio or the outputs themselves."""
     coarse = base.form(runs.x)
     if not np.isfinite(coarse).all():
         raise LocumError("The base model has no value at some of the runs. Fit it with another technique.")
+    if len(runs) < _LEAST_TO_COMPARE or len(runs.outputs) > 1:
+        return _with_correction(trainer, base, coarse, runs, job)
+    ways = [_with_correction, *[_with_ratio] * _has_steady_ratio(runs.y, coarse), _without_base]
+    fits = []
+    for turn, way in enumerate(ways):
+        try:
+            fits.append(way(trainer, base, coarse, runs, replace(job.within(1 / (len(ways) - turn)), held_out=True)))
+        except CANNOT_FIT:  # too few runs to hold some out, say
+            return _with_correction(trainer, base, coarse, runs, job)
+    # The base's own error counts as if it had not seen these points either.
+    unseen = [fit.held_out + fit.base_scale * base.held_out_errors_at(runs.x) for fit in fits]
+    errors = np.sqrt((scaled_residuals(unseen, runs) ** 2).mean(axis=1))
+    errors *= np.sqrt(optimism([replace(fit, evidence=None) for fit in fits], len(runs)))
+    best = int(np.argmin(np.maximum(errors, _ROUNDING)))
+    return replace(fits[best], held_out=unseen[best])
+
+
+def _with_correction(trainer: Trainer, base: Base, coarse: Matrix, runs: Runs, job: Job) -> Fit:
     scale = _scales(runs, coarse, job)
     rest = runs.y - scale * coarse
     level = rest.mean(axis=0)  # taken out, so that a correction is never fitted as a log
@@ -123,12 +149,45 @@ def train_on_base(trainer: Trainer, base: Base, runs: Runs, job: Job) -> Fit:
     fit = trainer(replace(runs, y=rest, gradients=gradients), job)
     inherited = scaled(base.variance, scale**2)
     return replace(
-        fit,
+        _described(fit, scale, "correction"),
         form=summed([scaled(base.form, scale, level), fit.form]),
         variance=summed([inherited, fit.variance]) if fit.variance else inherited,
-        base_scale=scale,
-        details=fit.details | {"base_scale": scale.item() if len(scale) == 1 else scale.tolist()},
+        held_out=None if fit.held_out is None else fit.held_out + scale * coarse + level,
     )
+
+
+def _with_ratio(trainer: Trainer, base: Base, coarse: Matrix, runs: Runs, job: Job) -> Fit:
+    ratio, gradients = runs.y / coarse, runs.gradients
+    if gradients is not None:
+        gradients = (gradients - ratio[:, :, None] * base.form.jacobian(runs.x)[1]) / coarse[:, :, None]
+    noise = None if runs.noise_variance is None else runs.noise_variance / coarse**2
+    fit = trainer(replace(runs, y=ratio, gradients=gradients, noise_variance=noise), job)
+    scale, squared_base = np.median(ratio, axis=0), chain(base.form, elementwise(1, SQUARE))
+    assert fit.variance is not None and fit.held_out is not None
+    return replace(
+        _described(fit, scale, "ratio"),
+        form=multiplied(base.form, fit.form),
+        variance=summed([scaled(base.variance, scale**2), multiplied(fit.variance, squared_base)]),
+        noise=fit.noise and multiplied(fit.noise, squared_base),
+        held_out=fit.held_out * coarse,
+        lone_runs=fit.lone_runs and replace(fit.lone_runs, variance=multiplied(fit.lone_runs.variance, squared_base)),
+    )
+
+
+def _without_base(trainer: Trainer, base: Base, coarse: Matrix, runs: Runs, job: Job) -> Fit:
+    fit = trainer(runs, job)
+    notice = "The runs are predicted better without the base model, so its scale is 0."
+    return replace(_described(fit, np.zeros(1), "none"), notices=(*fit.notices, notice))
+
+
+def _described(fit: Fit, scale: Vector, use: str) -> Fit:
+    shown = {"base_scale": scale.item() if len(scale) == 1 else scale.tolist(), "base_use": use}
+    return replace(fit, base_scale=scale, details=fit.details | shown)
+
+
+def _has_steady_ratio(y: Matrix, coarse: Matrix) -> bool:
+    """Whether neither the outputs nor the base change sign or touch zero, so that their ratio is finite."""
+    return all((values > 0).all() or (values < 0).all() for values in (y, coarse))
 
 
 def _scales(runs: Runs, coarse: Matrix, job: Job) -> Vector:

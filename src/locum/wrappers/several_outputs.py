@@ -12,7 +12,7 @@ from locum.forms import Affine, chain, stack
 from locum.forms.elementwise import constant, elementwise
 from locum.numerics.arrays import Mask, Matrix, varies
 from locum.training.job import Job
-from locum.training.pipeline import train
+from locum.training.pipeline import CANNOT_FIT, train
 from locum.training.scaling import Scaling, Transform
 from locum.training.tasks import run_tasks
 from locum.training.technique import Fit, Request, Technique
@@ -21,13 +21,43 @@ _FEW = 12  # up to so many outputs are fitted as they are, by a technique that t
 _COMPONENTS = 48  # more would cost more than the technique's own work on them
 _RESOLUTION = 1e-7  # the RRMS that dropped components may add to an output
 _SLIGHT = 1e-3  # components that hold less than this share of the first one's squared error are dropped
+_HARMLESS = 1.2  # times an output's held-out error when it is fitted alone
 _RELATED = 1e-5  # a relation's RRMS, which allows for a table printed to six digits
 
 
 def train_joint(technique: Technique, runs: Runs, job: Job) -> Fit:
-    """One fit to all outputs; to their principal components if they are many, or the technique takes one."""
+    """One fit to all outputs. A few outputs are also fitted separately, and kept so if sharing a fit harms one."""
     if not varies(runs.y).any() or not varies(runs.x).any():
         return train(technique, runs, job)
+    if len(runs.outputs) > _FEW:
+        return _fit_together(technique, runs, replace(job, held_out=False))
+    job = replace(job, held_out=True)
+    try:
+        joint = _fit_together(technique, runs, job.within(1 / (1 + len(runs.outputs))))
+        separate = _fit_each(technique, runs, range(len(runs.outputs)), job)
+    except CANNOT_FIT:  # too few runs to hold some out, say
+        return _fit_together(technique, runs, replace(job, held_out=False))
+    apart = _side_by_side(separate)
+    errors = [np.sqrt(np.nanmean((fit.held_out - runs.y) ** 2, axis=0)) for fit in (joint, apart)]
+    if (errors[0] <= _HARMLESS * errors[1] + _RESOLUTION * abs(runs.y).max(axis=0)).all():
+        return joint
+    return replace(
+        apart,
+        technique=" or ".join(dict.fromkeys(fit.technique for fit in separate)),
+        transform=Transform(
+            apart.transform.inputs, tuple(o for o, fit in enumerate(separate) if fit.transform.outputs)
+        ),
+        details={"fitted_separately": dict(zip(runs.outputs, (fit.details for fit in separate), strict=True))},
+        notices=(
+            "The outputs are predicted better by a fit each than by a joint one, so each has its own.",
+            *apart.notices,
+        ),
+    )
+
+
+def _fit_together(technique: Technique, runs: Runs, job: Job) -> Fit:
+    """A fit to the outputs as they are; or to their principal components, if they are many or the technique takes
+    one output at a time."""
     together = technique.can(Request.JOINT)
     if together and len(runs.outputs) <= _FEW and varies(runs.y).all():
         return train(technique, runs, job)
@@ -43,13 +73,14 @@ def train_joint(technique: Technique, runs: Runs, job: Job) -> Fit:
         fit = _fit_leading(technique, _projected(runs, scaling, axes), inner)
         axes = axes[:, : fit.form.n_out]
     lost = ((standard - standard @ axes @ axes.T) ** 2).mean(axis=0)
-    form = chain(fit.form, Affine(axes, np.zeros(len(axes))), scaling.output_form)
+    to_outputs = chain(Affine(axes, np.zeros(len(axes))), scaling.output_form)
+    form = chain(fit.form, to_outputs)
     return replace(
         fit,
         form=form,
         variance=fit.variance and scaling.in_user_units(chain(fit.variance, Affine(axes**2, lost)), form),
         noise=fit.noise and scaling.in_user_units(chain(fit.noise, Affine(axes**2, 0 * lost)), form),
-        held_out=None,
+        held_out=to_outputs(fit.held_out) if job.held_out and fit.held_out is not None else None,
         transform=Transform(fit.transform.inputs, tuple(np.flatnonzero(scaling.sign).tolist())),
         details=fit.details | {"components": axes.shape[1]},
     )
@@ -105,11 +136,12 @@ def _fit_each(technique: Technique, runs: Runs, outputs: Sequence[int], job: Job
 
 def _side_by_side(fits: list[Fit]) -> Fit:
     """The fits as one of several outputs, which is described as the first fit is."""
-    zero = constant(fits[0].form.n_in, 0.0)
+    zero, held_out = constant(fits[0].form.n_in, 0.0), [fit.held_out for fit in fits if fit.held_out is not None]
     return Fit(
         form=stack([fit.form for fit in fits]),
         variance=stack([fit.variance or zero for fit in fits]),
         noise=stack([fit.noise or zero for fit in fits]),
+        held_out=np.hstack(held_out) if len(held_out) == len(fits) else None,
         technique=fits[0].technique,
         transform=Transform(fits[0].transform.inputs),
         details=fits[0].details,
@@ -156,5 +188,6 @@ def train_linear(technique: Technique, runs: Runs, job: Job) -> Fit:
     return replace(
         fit,
         form=chain(fit.form, elementwise(len(mean), shift=mean), Affine(correction, mean)),
+        held_out=None,
         details=fit.details | {"linear_relations": round(float(np.trace(projector)))},
     )

@@ -11,7 +11,7 @@ from locum.errors import LocumError
 from locum.numerics.arrays import IntVector
 from locum.techniques import as_technique, technique_names
 from locum.techniques.auto import rules
-from locum.techniques.auto.extrapolation import limited_for_few_runs
+from locum.techniques.auto.extrapolation import limited_to_the_trend
 from locum.techniques.auto.selection import METRICS, ModelSelection
 from locum.training import Fit, Job, Request, Runs, Strategy, Technique, Transform, train
 from locum.training.pipeline import CANNOT_FIT
@@ -83,11 +83,11 @@ class Auto(Strategy):
             for group in [[each] for each in named] if self.tolerance else [named]:
                 selection.try_techniques([(technique, job) for technique in group])
         elif job.effort == 1:
-            return limited_for_few_runs(_first_that_fits(selection), runs)
+            return limited_to_the_trend(_first_that_fits(selection), runs, job)
         else:
             rules.search(selection)
         fit = selection.result(self.single, _omissions(selection, {} if named else rules.USUAL_REASONS))
-        return fit if self.linear else limited_for_few_runs(fit, runs)
+        return fit if self.linear else limited_to_the_trend(fit, runs, job)
 
     def _named(self) -> list[Technique]:
         """The techniques that the options confine the choice to, if they do."""
@@ -102,8 +102,10 @@ def _first_that_fits(selection: ModelSelection) -> Fit:
     """The fit of the first suitable technique on the shortlist, without a search."""
     for technique, reason in rules.shortlist(selection.runs):
         if selection.admits(technique):
+            # An exact Gaussian process interpolates, so only its leave-one-out errors, which are cheap, can judge it.
+            job = replace(selection.job, held_out=selection.job.held_out or technique.name == "gp")
             try:
-                fit = train(technique, selection.runs, selection.job)
+                fit = train(technique, selection.runs, job)
             except CANNOT_FIT as error:
                 selection.omitted[technique.name] = f"failed: {error}"
                 continue

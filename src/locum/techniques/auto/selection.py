@@ -11,7 +11,7 @@ from locum.errors import LocumError, listing
 from locum.forms.elementwise import constant
 from locum.numerics.arrays import Mask, Matrix, Vector
 from locum.numerics.threads import cores
-from locum.techniques.auto.extrapolation import limited_by_reference
+from locum.techniques.auto.extrapolation import EXACT_LAW, limited_by_reference
 from locum.training import Fit, Job, Request, Runs, Technique, run_tasks
 from locum.training.pipeline import CANNOT_FIT, candidate_fits, requests_of
 from locum.training.stacking import blend, held_out_residuals, optimism, scaled_residuals, stack_weights, stacked
@@ -150,7 +150,7 @@ class ModelSelection:
         process = next((other.fit for other in self.candidates if other.technique.name in _PROCESSES), None)
         if candidate.technique.name not in _POLYNOMIALS or process is None:
             return candidate.fit
-        if METRICS["rrms"](self._scores([candidate.fit]).residuals) < 10 * _EXACT:
+        if METRICS["rrms"](self._scores([candidate.fit]).residuals) < EXACT_LAW:
             return candidate.fit
         return limited_by_reference(candidate.fit, process, self.runs, self.job)
 

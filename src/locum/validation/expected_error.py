@@ -1,0 +1,66 @@
+"""The expected error: the final model's own RRMS against the noise-free truth, at new points.
+
+Cross-validation measures something else. Its models have fewer runs, its residuals include the noise, and it never
+visits a corner that no run met. So the estimate is the median of three, each of which fails in its own way:
+
+- the calibrated error bars at new points, which know of empty corners but are too narrow at a step;
+- the folds' error, scaled by how much smaller the final fit's variance is at new points than theirs was;
+- the distance between the folds' predictions and the final fit, which has no noise but misses a bias that they share.
+
+`benchmarks/trust.py` measures it, and the constants come from there.
+"""
+
+import numpy as np
+
+from locum.numerics.arrays import Matrix, Vector, varies
+from locum.training import Fit, Runs
+from locum.validation.error_bars import ErrorBars
+from locum.validation.held_out import HeldOut
+
+_RANGE = (1 / 3, 2.0)  # times the estimate: it holds the true error in three problems of four
+_LEAST_SHARE = 1 / 3  # of the error bars' estimate, which may be the only one to know of a corner
+_RATES = (0.5, 6.0)  # the powers of the number of runs by which an error may fall; noise averages out at the least
+
+
+def expected_error(fit: Fit, bars: ErrorBars, runs: Runs, held: HeldOut, points: Matrix | None) -> Matrix:
+    """A row of `metrics.ESTIMATES` for each output.
+
+    `runs` were each held out by some fold, and have no outliers. `points` are new points, or None if the runs fill
+    no region to draw them from.
+    """
+
+    def mean(values: Matrix) -> Vector:
+        return np.average(values, axis=0, weights=runs.weights)
+
+    assert fit.variance is not None
+    noise = mean(bars.noise(runs.x) if runs.noise_variance is None else runs.noise_variance)
+    validated, shift = mean((held.predicted - runs.y) ** 2), mean((held.predicted - fit.form(runs.x)) ** 2)
+    with np.errstate(all="ignore"):
+        if points is not None:  # a look-up table has no value between its runs
+            predicted = fit.form(points)
+            points, predicted = (each[np.isfinite(predicted).all(axis=1)] for each in (points, predicted))
+        if points is None or not len(points):
+            square, spread = np.maximum(validated - noise, shift), fit.form(runs.x).var(axis=0)
+        else:
+            fold_noise = held.noise if runs.noise_variance is None else runs.noise_variance
+            rescaled = validated * fit.variance(points).mean(axis=0) / mean(held.variance + fold_noise)
+            calibrated = bars.variance(points).mean(axis=0)
+            square = np.fmax(
+                np.median([calibrated, np.nan_to_num(rescaled), shift], axis=0), _LEAST_SHARE**2 * calibrated
+            )
+            spread = predicted.var(axis=0)
+            if fit.lone_runs and len(fit.lone_runs.peaks):
+                square += fit.lone_runs.variance(points).mean(axis=0)
+        expected = np.where(varies(runs.y), np.sqrt(square / (spread + square)), np.nan)
+        noise_share = np.minimum(noise / validated, 1.0)
+        more = _runs_to_halve(expected, runs, noise_share)
+        return np.column_stack([expected, *np.outer(_RANGE, expected), np.sqrt(noise / runs.y.var(axis=0)), more])
+
+
+def _runs_to_halve(expected: Vector, runs: Runs, noise_share: Vector) -> Vector:
+    """How many more runs would halve the error, if it goes on falling as a power of their number. The power is that
+    which has brought it down from 1, at one run more than there are inputs."""
+    growth = max(runs.independent / (varies(runs.x).sum() + 1), 2.0)
+    rate = np.clip(-np.log(expected) / np.log(growth), *_RATES)
+    rate = np.where(noise_share > 0.5, _RATES[0], rate)
+    return np.ceil(len(runs) * (2 ** (1 / rate) - 1))
