@@ -68,7 +68,8 @@ def test_saving_again_gives_the_same_bytes(tmp_path):
 def test_without_the_runs_no_training_output_is_in_the_file(tmp_path):
     x = uniform(30, 2)
     y = np.sin(9 * slope(x))
-    model = locum.fit(x, y, "response_surface", base=locum.fit(x, y, "gp", effort=1))
+    with pytest.warns(locum.LocumWarning, match="scale is 0"):
+        model = locum.fit(x, y, "response_surface", base=locum.fit(x, y, "pce"))
     for runs in (True, False):
         model.save(tmp_path / "m.locum", runs=runs)
         assert (y[3].tobytes() in (tmp_path / "m.locum").read_bytes()) == runs

@@ -34,6 +34,13 @@ def test_noise_is_in_the_measured_error_but_not_in_the_expected_one():
 def test_a_model_that_is_too_simple_expects_its_bias():
     model = locum.fit(x := uniform(100, 2), smooth(x), Plane())
     assert model.errors.expected == pytest.approx(model.validate(FRESH, smooth(FRESH)).rrms, rel=0.4)
+    assert "More runs would hardly" in summarise(model)[0].outlook
+
+
+@pytest.mark.parametrize("technique", ["gp", "piecewise_linear", locum.PCE(degree=4)])
+def test_a_fit_to_pure_noise_is_no_better_than_the_mean(technique):
+    model = locum.fit(uniform(40, 2), noise(40, 1.0), technique, effort=1)
+    assert summarise(model)[0].verdict == "no better than the mean"
 
 
 def test_on_a_grid_it_is_the_error_between_the_nodes_and_not_across_a_missing_level():

@@ -67,6 +67,8 @@ class OutputSummary:
         words = f"Its RRMS is probably {errors.expected_low:.2g} to {errors.expected_high:.2g}."
         if errors.noise > 0.5 * errors.rrms:
             words += f" Noise of about {errors.noise:.2g} is part of the measured RRMS, but not of this."
+        if math.isinf(errors.runs_to_halve):
+            return f"{words} More runs would hardly lower it with this technique."
         return f"{words} Roughly {float(f'{errors.runs_to_halve:.1g}'):,.0f} more runs would halve it."
 
     def cells(self) -> list[str]:

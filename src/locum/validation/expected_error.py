@@ -12,13 +12,14 @@ visits a corner that no run met. So the estimate is the median of three, each of
 
 import numpy as np
 
-from locum.numerics.arrays import Matrix, Vector, varies
+from locum.numerics.arrays import Mask, Matrix, Vector, varies
 from locum.training import Fit, Runs
 from locum.validation.error_bars import ErrorBars
 from locum.validation.held_out import HeldOut
 
 _RANGE = (1 / 3, 2.0)  # times the estimate: it holds the true error in three problems of four
 _LEAST_SHARE = 1 / 3  # of the error bars' estimate, which may be the only one to know of a corner
+_BIASED = 0.05  # a squared error of which the folds' loss of runs makes up less is the technique's own
 _RATES = (0.5, 6.0)  # the powers of the number of runs by which an error may fall; noise averages out at the least
 
 
@@ -33,34 +34,32 @@ def expected_error(fit: Fit, bars: ErrorBars, runs: Runs, held: HeldOut, points:
         return np.average(values, axis=0, weights=runs.weights)
 
     assert fit.variance is not None
+    fitted, observed = fit.form(runs.x), runs.y.var(axis=0)
     noise = mean(bars.noise(runs.x) if runs.noise_variance is None else runs.noise_variance)
-    validated, shift = mean((held.predicted - runs.y) ** 2), mean((held.predicted - fit.form(runs.x)) ** 2)
+    validated, shift = mean((held.predicted - runs.y) ** 2), mean((held.predicted - fitted) ** 2)
     with np.errstate(all="ignore"):
-        if points is not None:  # a look-up table has no value between its runs
-            predicted = fit.form(points)
-            points, predicted = (each[np.isfinite(predicted).all(axis=1)] for each in (points, predicted))
-        if points is None or not len(points):
-            square, spread = np.maximum(validated - noise, shift), fit.form(runs.x).var(axis=0)
+        predicted = None if points is None else fit.form(points)
+        if points is None or predicted is None or not np.isfinite(predicted).all():  # as for a look-up table
+            square, predicted = np.maximum(validated - noise, shift), fitted
         else:
             fold_noise = held.noise if runs.noise_variance is None else runs.noise_variance
-            rescaled = validated * fit.variance(points).mean(axis=0) / mean(held.variance + fold_noise)
+            rescaled = np.nan_to_num(validated * fit.variance(points).mean(axis=0) / mean(held.variance + fold_noise))
             calibrated = bars.variance(points).mean(axis=0)
-            square = np.fmax(
-                np.median([calibrated, np.nan_to_num(rescaled), shift], axis=0), _LEAST_SHARE**2 * calibrated
-            )
-            spread = predicted.var(axis=0)
+            square = np.maximum(np.median([calibrated, rescaled, shift], axis=0), _LEAST_SHARE**2 * calibrated)
             if fit.lone_runs and len(fit.lone_runs.peaks):
                 square += fit.lone_runs.variance(points).mean(axis=0)
-        expected = np.where(varies(runs.y), np.sqrt(square / (spread + square)), np.nan)
-        noise_share = np.minimum(noise / validated, 1.0)
-        more = _runs_to_halve(expected, runs, noise_share)
-        return np.column_stack([expected, *np.outer(_RANGE, expected), np.sqrt(noise / runs.y.var(axis=0)), more])
+        # The truth varies more than a cautious model's predictions do, and less than an overfitted one's.
+        spread = predicted.var(axis=0)
+        expected = np.sqrt(square / np.clip(observed, spread - square, spread + square))
+        expected[~varies(runs.y)] = np.nan
+        more = np.where(shift < _BIASED * square, np.inf, _runs_to_halve(expected, runs, noise > validated / 2))
+        return np.column_stack([expected, *np.outer(_RANGE, expected), np.sqrt(noise / observed), more])
 
 
-def _runs_to_halve(expected: Vector, runs: Runs, noise_share: Vector) -> Vector:
+def _runs_to_halve(expected: Vector, runs: Runs, noisy: Mask) -> Vector:
     """How many more runs would halve the error, if it goes on falling as a power of their number. The power is that
     which has brought it down from 1, at one run more than there are inputs."""
     growth = max(runs.independent / (varies(runs.x).sum() + 1), 2.0)
     rate = np.clip(-np.log(expected) / np.log(growth), *_RATES)
-    rate = np.where(noise_share > 0.5, _RATES[0], rate)
+    rate = np.where(noisy, _RATES[0], rate)
     return np.ceil(len(runs) * (2 ** (1 / rate) - 1))
