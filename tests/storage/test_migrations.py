@@ -82,7 +82,7 @@ def test_it_can_be_reported_on(name, tmp_path):
 
 def test_a_step_changes_each_entry_of_its_kind_once():
     shared, other = Entry("leaf", {"old": 1, "unused": 2}), Entry("other", {"old": 3})
-    root = Entry("model", {"first": shared, "rest": {"key": (shared, other)}})
+    root = Entry("Model", {"first": shared, "rest": {"key": (shared, other)}})
     migrations.rename_field("leaf", "old", "new")(root)
     migrations.add_field("leaf", "added", None)(root)
     migrations.remove_field("leaf", "unused")(root)

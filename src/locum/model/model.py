@@ -26,7 +26,7 @@ from locum.validation.error_bars import ErrorBars
 from locum.validation.metrics import FIELDS, Errors, measure_finished
 
 
-@register("model")
+@register("Model")  # programs look for this spelling in the file
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Record):
     """An immutable stand-in for a simulator, made by `locum.fit` or `locum.load`.

@@ -42,7 +42,7 @@ def read(path: str | os.PathLike[str]) -> Any:
         with stream:
             root, version = read_archive(stream)
         migrate(root, version)
-        if root.kind != "model":
+        if root.kind != "Model":
             raise ValueError("it holds no model")
         return to_objects(root)
     except NewerFormatError as error:

@@ -62,7 +62,7 @@ _FORMAT_1_KINDS = {
     "Kernel": "kernel",
     "KernelSum": "kernel_sum",
     "Marginal": "marginal",
-    "Model": "model",
+    "Model": "Model",
     "Multiply": "multiply",
     "Neighbours": "neighbours",
     "Options": "options",
@@ -103,6 +103,6 @@ STEPS: dict[int, list[Step]] = {
         add_field("recipe", "failure_markers", ()),
         add_field("domain", "baseline", None),
         add_field("domain", "inputs", ()),
-        for_each("model", _add_expected_errors),
+        for_each("Model", _add_expected_errors),
     ],
 }

@@ -42,7 +42,7 @@ _RECORDS = {
     "failures": "chances which",
     "input": "name low high categories marginal gaps untried",
     "marginal": "family parameters values probabilities",
-    "model": "inputs outputs form error_bars recipe details error_table runs held_out failures saved_domain",
+    "Model": "inputs outputs form error_bars recipe details error_table runs held_out failures saved_domain",
     "options": "exact transform output_mode failed failed_value cv effort time_limit seed",
     "recipe": (
         "method options named_inputs named_outputs flat states bounds monotone base smoothing groups failure_markers"
