@@ -31,7 +31,7 @@ def measure(number, halving):
         "cover": np.mean((low <= case.y_test) & (case.y_test <= high)),
         "overshoot": np.max(abs(model(wide.x_test) - wide.y_test)) / np.ptp(wide.y_test),
     }
-    if halving and true > FLOOR and row["group"] != "layout":
+    if halving and true > FLOOR and np.isfinite(errors.runs_to_halve) and row["group"] != "layout":
         more = problem(number, rows=len(case.y) + int(errors.runs_to_halve))
         row["halved"] = rrms(locum.fit(more.x, more.y, cv=None)(more.x_test), more.y_test) / true
     return row

@@ -19,7 +19,8 @@ from locum.validation.held_out import HeldOut
 
 _RANGE = (1 / 3, 2.0)  # times the estimate: it holds the true error in three problems of four
 _LEAST_SHARE = 1 / 3  # of the error bars' estimate, which may be the only one to know of a corner
-_BIASED = 0.05  # a squared error of which the folds' loss of runs makes up less is the technique's own
+_BIASED = 0.05  # if the folds' fits differ by less than this share of the squared error, the rest is bias
+_MANY_RUNS = 10  # for each input
 _RATES = (0.5, 6.0)  # the powers of the number of runs by which an error may fall; noise averages out at the least
 
 
@@ -52,14 +53,15 @@ def expected_error(fit: Fit, bars: ErrorBars, runs: Runs, held: HeldOut, points:
         spread = predicted.var(axis=0)
         expected = np.sqrt(square / np.clip(observed, spread - square, spread + square))
         expected[~varies(runs.y)] = np.nan
-        more = np.where(shift < _BIASED * square, np.inf, _runs_to_halve(expected, runs, noise > validated / 2))
+        more = _runs_to_halve(expected, runs, noisy=noise > validated / 2, biased=shift < _BIASED * square)
         return np.column_stack([expected, *np.outer(_RANGE, expected), np.sqrt(noise / observed), more])
 
 
-def _runs_to_halve(expected: Vector, runs: Runs, noisy: Mask) -> Vector:
+def _runs_to_halve(expected: Vector, runs: Runs, noisy: Mask, biased: Mask) -> Vector:
     """How many more runs would halve the error, if it goes on falling as a power of their number. The power is that
-    which has brought it down from 1, at one run more than there are inputs."""
+    which has brought it down from 1, at one run more than there are inputs. An error that a fold's
+    loss of runs hardly changes, although the runs are many, will not fall at all."""
     growth = max(runs.independent / (varies(runs.x).sum() + 1), 2.0)
     rate = np.clip(-np.log(expected) / np.log(growth), *_RATES)
     rate = np.where(noisy, _RATES[0], rate)
-    return np.ceil(len(runs) * (2 ** (1 / rate) - 1))
+    return np.where(biased & (growth >= _MANY_RUNS), np.inf, np.ceil(len(runs) * (2 ** (1 / rate) - 1)))
