@@ -65,7 +65,7 @@ def refuse_doubtful_markers(runs: Runs) -> None:
                 f"(--failed-value={each.value:g}). If it is a real result, pass failed_value=None "
                 "(--failed-value=none)."
             )
-    for each in _candidates(runs.x):
+    for each in _candidates(runs.x) if min(each.low for each in runs.inputs) <= -99 else ():
         if each.value < 0 and _is_nines(each.value) and each.is_beyond(3):
             raise LocumError(
                 f"Input {runs.inputs[each.column].name!r} is {each.value:g} in "
@@ -127,9 +127,9 @@ def _candidates(table: Matrix) -> Iterator[_Candidate]:
     table = np.where(np.isinf(table), np.nan, table) if np.isinf(table).any() else table
     low, high = span(table)
     suspect = ((table == low).sum(axis=0) > 1) | ((table == high).sum(axis=0) > 1)
-    for column in np.flatnonzero(~suspect & (np.fmax(-low, high) >= 99)).tolist():  # sorting every column would be slow
-        inner = np.isin(abs(table[:, column]), (999, 9999, 99999)).any()
-        suspect[column] = inner or _is_customary(low[column]) or _is_customary(high[column])
+    large = np.flatnonzero(np.fmax(-low, high) >= 99)  # only these may hold a customary number
+    suspect[large] |= np.isin(abs(table[:, large]), (999, 9999, 99999)).any(axis=0)
+    suspect[large] |= np.array([_is_customary(low[j]) or _is_customary(high[j]) for j in large], bool)
     for column in np.flatnonzero(suspect & (low < high)).tolist():
         values, counts = np.unique(table[~np.isnan(table[:, column]), column], return_counts=True)
         places = {0, 1, len(values) - 2, len(values) - 1, int(counts.argmax())}
@@ -164,6 +164,8 @@ def _is_nines(value: float) -> bool:
 
 def _is_customary(value: float) -> bool:
     """Whether a number is of nines, a power of ten from a million up, or a limit of the machine."""
+    if abs(value) < 999:
+        return value == -99
     power_of_ten = abs(value) >= 1e6 and f"{abs(value):.6e}".startswith("1.000000")
     return _is_nines(value) or power_of_ten or f"{abs(value):.7g}" in _MACHINE_LIMITS
 

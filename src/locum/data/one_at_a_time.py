@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from locum.data.repeats import same_rows
-from locum.data.runs import Runs
+from locum.data.runs import Runs, subsample
 from locum.forms import Affine, Form, Record, chain, register, summed
 from locum.forms.elementwise import IDENTITY, IS_ZERO, SQUARE, elementwise
-from locum.numerics.arrays import IntVector, Vector, varies
+from locum.numerics.arrays import IntVector, Matrix, Vector, varies
 
+_ROWS = 1000
 _ROUNDING = 1e-6  # of an input's range
 
 
@@ -58,27 +59,29 @@ class Baseline(Record):
 
 def find_baseline(runs: Runs) -> Baseline | None:
     """The baseline, if the inputs fall into blocks of which no run moves two."""
-    from scipy.sparse.csgraph import connected_components
-
-    moving = np.flatnonzero(varies(runs.x))
-    if len(moving) < 2 or any(each.gaps for each in runs.inputs):
+    if len(runs.inputs) < 2 or any(each.gaps for each in runs.inputs):
         return None
-    few = runs.x[:: -(-len(runs) // 1000)]
+    few = runs.x[subsample(len(runs), _ROWS)]
     point = few[0].copy()
-    for j in moving:
+    for j in np.flatnonzero(varies(few)):
         if (commonest := _commonest(few[:, j])) is None:
             return None
         point[j] = commonest
-    distances = abs(runs.x - point)
-    reach = distances.max(axis=0)
-    moved = (distances > _ROUNDING * reach)[:, moving].astype(np.float32)
-    count, labels = connected_components(moved.T @ moved, directed=False)
-    if count < 2:
+    if _blocks(few, point).max() < 1 or (blocks := _blocks(runs.x, point)).max() < 1:  # a few rows dismiss most tables
         return None
-    blocks = np.full(len(point), -1)
-    blocks[moving] = labels
     numeric = (blocks >= 0) & [not each.categories for each in runs.inputs]
-    return Baseline(point, blocks, np.where(numeric, reach, 0.0))
+    return Baseline(point, blocks, np.where(numeric, abs(runs.x - point).max(axis=0), 0.0))
+
+
+def _blocks(x: Matrix, point: Vector) -> IntVector:
+    """Inputs share a block if some run moves both from the point, or a chain of such runs links them."""
+    from scipy.sparse.csgraph import connected_components
+
+    moving, blocks = varies(x), np.full(len(point), -1)
+    distances = abs(x - point)[:, moving]
+    moved = (distances > _ROUNDING * distances.max(axis=0)).astype(np.float32)
+    blocks[moving] = connected_components(moved.T @ moved, directed=False)[1]
+    return blocks
 
 
 def _commonest(column: Vector) -> float | None:
