@@ -72,3 +72,8 @@ def test_a_name_from_a_sister_column_is_a_doubtful_guess_and_a_misspelling_an_er
     assert std[1] > 10 * std[0]
     with pytest.raises(locum.LocumError, match="'yeww'"):
         model.predict(point.assign(core="yeww"))
+
+
+def test_two_runs_give_error_bars_of_the_size_of_their_difference():
+    model = locum.fit([[0.0, 1.0], [1.0, 0.3]], [3.0, 2.0])
+    assert 0.5 < model.std([[0.4, 0.9]])[0] < 10

@@ -50,6 +50,8 @@ def calibrate(
     rows = np.flatnonzero(np.isfinite(squares + variances).all(axis=1))
     if not len(rows) or not rounding.any():
         return bars, squares <= 1.96**2 * variances + 1e-28 * observed.y**2
+    if not variances[rows].any():  # folds of one run are constants, with no error bars to scale
+        return replace(bars, variance=scaled(bars.variance, 1.0, squares[rows].mean(axis=0))), np.isfinite(squares)
 
     # The parameters are few, so some rows spread evenly through the table settle them.
     some = rows[:: -(-len(rows) * len(rounding) // max(_FITTED_VALUES, 40 * len(rounding)))]

@@ -53,7 +53,9 @@ def expected_error(fit: Fit, bars: ErrorBars, runs: Runs, held: HeldOut, points:
         spread = predicted.var(axis=0)
         expected = np.sqrt(square / np.clip(observed, spread - square, spread + square))
         expected[~varies(runs.y)] = np.nan
-        more = _runs_to_halve(expected, runs, noisy=noise > validated / 2, biased=shift < _BIASED * square)
+        more = _runs_to_halve(
+            expected, runs, noisy=noise > validated / 2, biased=shift < _BIASED * np.minimum(square, validated)
+        )
         return np.column_stack([expected, *np.outer(_RANGE, expected), np.sqrt(noise / observed), more])
 
 
@@ -64,4 +66,6 @@ def _runs_to_halve(expected: Vector, runs: Runs, noisy: Mask, biased: Mask) -> V
     growth = max(runs.independent / (varies(runs.x).sum() + 1), 2.0)
     rate = np.clip(-np.log(expected) / np.log(growth), *_RATES)
     rate = np.where(noisy, _RATES[0], rate)
-    return np.where(biased & (growth >= _MANY_RUNS), np.inf, np.ceil(len(runs) * (2 ** (1 / rate) - 1)))
+    return np.where(
+        biased & (growth >= _MANY_RUNS) & (expected > 0), np.inf, np.ceil(len(runs) * (2 ** (1 / rate) - 1))
+    )
