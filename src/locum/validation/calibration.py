@@ -23,6 +23,7 @@ _NORMAL = 1e6  # degrees of freedom
 _FLOORS = np.array([0.01, 0.3, 3.0, 1e3])  # times the median predicted variance
 _FITTED_VALUES = 4000
 _PER_RUN = 1.0  # each run lowers the log of the least possible variance by this: three runs on a line prove little
+_HALVED_GAP = 16.0  # the most that an error is believed to fall between levels: as a cubic spline's does
 _ROUNDING = 1e-7  # of an output's spread: no consumer of the model is more exact
 
 
@@ -70,6 +71,8 @@ def calibrate(
     covered = ratios <= scale * (stretch * stdtrit(freedom, 0.975)) ** 2 + 4 * rounding / (variances + floor)
 
     least = np.maximum(rounding, observed.y.var(axis=0) * np.exp(-_PER_RUN * independent))
+    if by_level:
+        least += squares[rows].mean(axis=0) / _HALVED_GAP**2
     if own_residuals is not None:
         factor, excess = _final_fit_correction(own_residuals[some], squares[some], 0 if grouped else independent)
         scale, least = scale * factor, least + excess

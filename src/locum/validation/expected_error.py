@@ -17,7 +17,7 @@ from locum.training import Fit, Runs
 from locum.validation.error_bars import ErrorBars
 from locum.validation.held_out import HeldOut
 
-_RANGE = (1 / 3, 2.0)  # times the estimate: it holds the true error in three problems of four
+_RANGE = (1 / 3, 2.0)  # times the estimate
 _LEAST_SHARE = 1 / 3  # of the error bars' estimate, which may be the only one to know of a corner
 _BIASED = 0.05  # if the folds' fits differ by less than this share of the squared error, the rest is bias
 _MANY_RUNS = 10  # for each input
