@@ -97,7 +97,8 @@ class Technique:
     name: ClassVar[str]
     honours: ClassVar[frozenset[Request]] = frozenset()
     tries_transforms: ClassVar[bool] = True
-    registry: ClassVar[dict[str, type[Technique]]] = {}
+    # Unquoted, this forward reference would keep a user's subclass from being sent to workers on Python 3.15.
+    registry: ClassVar[dict[str, type["Technique"]]] = {}  # noqa: UP037
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
